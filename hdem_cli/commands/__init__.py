@@ -1,0 +1,1 @@
+"""Config in, one call out: the only code that knows Hydra."""

@@ -1,0 +1,1 @@
+"""Event sets and test beds, which hold the truth: withhold, add noise, score, classify."""

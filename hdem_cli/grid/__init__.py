@@ -1,0 +1,1 @@
+"""Case files, impedances, event simulation and the swing model."""

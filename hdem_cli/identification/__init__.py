@@ -1,0 +1,1 @@
+"""Estimators of the linear dynamic model, behind the interface in `interface`."""

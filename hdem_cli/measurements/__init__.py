@@ -1,0 +1,1 @@
+"""The data types, and reading, aligning and writing them."""

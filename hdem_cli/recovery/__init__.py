@@ -1,0 +1,1 @@
+"""Methods that recover full-rate voltages, behind the interface in `interface`."""

@@ -1,0 +1,58 @@
+"""Writing files whole or not at all, and the format version that each stored file carries."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hdem_cli.errors import InputError
+
+if TYPE_CHECKING:
+    import h5py
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to; it becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def create_hdf5(path: Path, kind: str, version: int) -> Iterator["h5py.File"]:
+    import h5py
+
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs.update(format=f"hdem {kind}", format_version=version)
+        yield file
+
+
+@contextmanager
+def open_hdf5(path: Path, kind: str, version: int) -> Iterator["h5py.File"]:
+    """Open a file that `create_hdf5` wrote, at format `version` or an earlier one."""
+    import h5py
+
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not an hdem {kind}: it is not an HDF5 file")
+    with h5py.File(path) as file:
+        if file.attrs.get("format") != f"hdem {kind}":
+            raise InputError(f"{path} is not an hdem {kind}")
+        if file.attrs["format_version"] > version:
+            raise InputError(f"{path} has format version {file.attrs['format_version']}; upgrade hdem to open it")
+        try:
+            yield file
+        except KeyError as error:
+            raise InputError(f"{path} is damaged: {error.args[0]}") from error

@@ -1,0 +1,1 @@
+"""Read, fit, write, report: the Python API."""
