@@ -1,0 +1,4 @@
+# Hydra settings that every command shares.
+hydra:
+  job:
+    chdir: false
