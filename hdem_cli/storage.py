@@ -39,20 +39,28 @@ def create_hdf5(path: Path, kind: str, version: int) -> Iterator["h5py.File"]:
 
 
 @contextmanager
-def open_hdf5(path: Path, kind: str, version: int) -> Iterator["h5py.File"]:
-    """Open a file that `create_hdf5` wrote, at format `version` or an earlier one."""
+def open_hdf5(path: Path, kind: str, version: int, or_unmarked: bool = False) -> Iterator["h5py.File"]:
+    """Open a file that `create_hdf5` wrote, at format `version` or an earlier one.
+
+    `or_unmarked` also admits a file that another program wrote, which names no hdem format.
+    """
     import h5py
 
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an hdem {kind}: it is not an HDF5 file")
-    with h5py.File(path) as file:
-        if file.attrs.get("format") != f"hdem {kind}":
-            raise InputError(f"{path} is not an hdem {kind}")
-        if file.attrs["format_version"] > version:
-            raise InputError(f"{path} has format version {file.attrs['format_version']}; upgrade hdem to open it")
-        try:
+    try:
+        with h5py.File(path) as file:
+            stated = str(file.attrs.get("format"))
+            if stated.startswith("hdem ") or not or_unmarked:
+                if stated != f"hdem {kind}":
+                    raise InputError(f"{path} is not an hdem {kind}")
+                if (found := file.attrs["format_version"]) > version:
+                    raise InputError(f"{path} has format version {found}; upgrade hdem to open it")
             yield file
-        except KeyError as error:
-            raise InputError(f"{path} is damaged: {error.args[0]}") from error
+    except (KeyError, OSError) as error:
+        # HDF5 reports a cut or corrupt file as an OSError with no errno.
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"{path} is damaged: {error.args[0]}") from error
