@@ -1,7 +1,8 @@
 """Writing files whole or not at all, and the format version that each stored file carries."""
 
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,3 +65,19 @@ def open_hdf5(path: Path, kind: str, version: int, or_unmarked: bool = False) ->
         if getattr(error, "errno", None):
             raise
         raise InputError(f"{path} is damaged: {error.args[0]}") from error
+
+
+def check_output(path: Path, overwrite: bool, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file in it")
+    if path.exists():
+        if any(source and source.exists() and path.samefile(source) for source in inputs):
+            raise InputError(f"{path} is also an input; choose another name for the output")
+        if overwrite is not True:
+            raise InputError(f"{path} exists; choose another name, or add overwrite=true")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write in {path.parent}: {error.strerror}; choose another folder") from error

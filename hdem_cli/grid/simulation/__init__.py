@@ -1,0 +1,1 @@
+"""Simulating events with ANDES, which is an optional extra."""
