@@ -36,6 +36,7 @@ class Structure:
     graph: Graph | None = None
     network: "Network | None" = None
     bus_channels: BusChannels | None = None
+    angles: tuple[int, ...] = ()  # the channels that are phase angles, a bus's or not
 
 
 @dataclass(frozen=True)
