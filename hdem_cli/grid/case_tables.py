@@ -79,10 +79,12 @@ class Case:
             between = _complex(transformer["z"], "r", "x")  # windings 1-2, 2-3 and 3-1
             legs = between.sum() / 2 - np.roll(between, -1)
             closed = transformer["extras"].get("winding_in_service", [True] * 3)
+            tables = transformer["extras"].get("impedance_correction", [None] * 3)
             self._branches += [
                 {"from": winding["bus"], "to": star, "r": leg.real, "x": leg.imag, "b": 0}
                 | {"tap": winding["tap"], "shift": winding["shift"], "in_service": transformer["in_service"] and on}
-                for winding, leg, on in zip(transformer["windings"], legs, closed, strict=True)
+                | {"extras": {"impedance_correction": table}}
+                for winding, leg, on, table in zip(transformer["windings"], legs, closed, tables, strict=True)
             ]
 
     def _bus_table(self, end_shunts: Array) -> Buses:
@@ -104,7 +106,8 @@ class Case:
         """The branches, and by bus the part of their shunts that a symmetric pi cannot hold."""
         rows = self._branches
         source, target = self._at(rows, "from"), self._at(rows, "to")
-        ratio, impedance, kv = _column(rows, "tap"), _complex(rows, "r", "x"), _column(self._buses, "base_kv")
+        ratio, kv = _column(rows, "tap"), _column(self._buses, "base_kv")
+        impedance = _complex(rows, "r", "x") * [_correction(row) for row in rows]
         tap = np.where(ratio == 0, 1, ratio) * np.exp(1j * np.radians(_column(rows, "shift")))
         ends = [
             row.get("charging") or {"g_fr": 0, "b_fr": row["b"] / 2, "g_to": 0, "b_to": row["b"] / 2} for row in rows
@@ -114,6 +117,8 @@ class Case:
         end_shunts = self._per_bus(rows, closed * (at_source - 1j * half) / abs(tap) ** 2, "from")
         end_shunts += self._per_bus(rows, closed * (at_target - 1j * half), "to")
         is_jumper = abs(impedance) < 1e-9
+        # A ratio of 0 marks a line, except in cases that write 1 for every line.
+        untapped = (tap == 1) & ((ratio == 0) | (np.mean(ratio == 0) < 0.01))
         branches = Branches(
             labels=_labels(rows, [[str(row["from"]), str(row["to"])] for row in rows], "-"),
             source=source,
@@ -121,7 +126,7 @@ class Case:
             impedance=np.where(is_jumper, 1j * JUMPER, impedance),
             charging=2 * half,
             tap=tap,
-            is_line=(ratio == 0) & (tap == 1) & ~is_jumper & np.isclose(kv[source], kv[target], rtol=0.1),
+            is_line=untapped & ~is_jumper & np.isclose(kv[source], kv[target], rtol=0.1),
         )
         return branches, end_shunts
 
@@ -156,6 +161,15 @@ def _complex(records: Sequence[Record], real: str, imaginary: str) -> Array:
 
 def _jumper(switch: Record) -> Record:
     return switch | {"r": 0, "x": 0, "b": 0, "tap": 0, "shift": 0, "in_service": switch["closed"]}
+
+
+def _correction(branch: Record) -> complex:
+    """The factor by which a transformer's impedance depends on its tap position."""
+    table = branch.get("extras", {}).get("impedance_correction")
+    if not table:
+        return 1
+    position, points = branch["tap" if table["variable"] == "ratio" else "shift"], table["points"]
+    return complex(np.interp(position, _column(points, "value"), _complex(points, "factor_re", "factor_im")))
 
 
 def _drawn(load: Record, magnitude: float) -> complex:

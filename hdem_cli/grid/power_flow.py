@@ -16,16 +16,31 @@ def solve_power_flow(
     admittance: sparse.csc_array, voltage: Array, injection: Array, regulated: Array, slack: Array
 ) -> Array | None:
     """Complex voltages, starting from `voltage`. Regulated buses keep their magnitude, slack buses their angle too."""
+    try:
+        start = _settled(admittance, voltage, injection, np.union1d(regulated, slack))
+        return _newton(admittance, start, injection, regulated, slack)
+    except RuntimeError:  # a singular matrix
+        return None
+
+
+def _settled(admittance: sparse.csc_array, voltage: Array, injection: Array, held: Array) -> Array:
+    """A start that suits taps and very short branches: the other buses draw their power as constant currents."""
+    free, settled = np.setdiff1d(np.arange(len(voltage)), held), voltage.copy()
+    mismatch = (injection / voltage).conj() - admittance @ voltage
+    settled[free] += splu(admittance[:, free][free].tocsc()).solve(mismatch[free])
+    return settled
+
+
+def _newton(
+    admittance: sparse.csc_array, voltage: Array, injection: Array, regulated: Array, slack: Array
+) -> Array | None:
     size = len(voltage)
     unknown = np.setdiff1d(np.arange(2 * size), np.concatenate([slack, size + slack, size + regulated]))
     state = np.concatenate([np.angle(voltage), abs(voltage)])
     for _ in range(_ITERATIONS):
         current = admittance @ voltage
         mismatch = injection - voltage * current.conj()
-        try:
-            factors = splu(_jacobian(admittance, voltage, current)[unknown][:, unknown].tocsc())
-        except RuntimeError:  # singular
-            return None
+        factors = splu(_jacobian(admittance, voltage, current)[unknown][:, unknown].tocsc())
         step = factors.solve(np.concatenate([mismatch.real, mismatch.imag])[unknown])
         length = abs(step).max(initial=0)
         state[unknown] += step / max(1, length / _LONGEST_STEP)
