@@ -8,7 +8,7 @@ class InputError(ValueError):
     """A file or setting that cannot be used. The message is one line that names the cause and the remedy."""
 
 
-def require(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> Any:
     """Import a module that only an optional extra installs."""
     try:
         return import_module(module)

@@ -1,6 +1,7 @@
 """The bundled `conf/` and `data/` folders, and the methods and estimators that `conf/` describes."""
 
 from collections.abc import Mapping
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -33,9 +34,14 @@ def load(group: str, name: str, **settings: Any) -> Any:
 def build(described: Mapping[str, Any]) -> Any:
     """Call the `_target_` of a resolved config with its other keys."""
     settings = dict(described)
-    target = settings.pop("_target_")
+    if not isinstance(target := settings.pop("_target_", None), str):
+        raise InputError("this choice's YAML file needs a line `_target_: module.Class`")
     try:
         constructor = resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"_target_={target} cannot be imported: {error}") from error
+    try:
+        signature(constructor).bind(**settings)
+    except TypeError as error:
+        raise InputError(f"the settings do not fit _target_={target}: {error}") from error
     return constructor(**settings)

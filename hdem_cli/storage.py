@@ -76,8 +76,13 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[Path | None] = ()
             raise InputError(f"{path} is also an input; choose another name for the output")
         if overwrite is not True:
             raise InputError(f"{path} exists; choose another name, or add overwrite=true")
+    check_folder(path.parent)
+
+
+def check_folder(folder: Path, remedy: str = "choose another folder") -> None:
+    """Create `folder`, and refuse it if no file can be written there."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"cannot write in {path.parent}: {error.strerror}; choose another folder") from error
+        raise InputError(f"cannot write in {folder}: {error.strerror}; {remedy}") from error

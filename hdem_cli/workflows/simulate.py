@@ -1,5 +1,6 @@
 """Make an event set from a case and its dynamics."""
 
+import signal
 from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,6 +15,7 @@ from hdem_cli.experiments.event_set import MAX_VALUES, EventSet
 from hdem_cli.grid.simulation.draw import Recipe, targets
 from hdem_cli.grid.simulation.study import open_study
 from hdem_cli.grid.simulation.transient import simulate_event
+from hdem_cli.settings import require_whole
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,10 @@ def simulate(
     case: Path, dynamics: Path | None, recipe: Recipe, events: int, seed: int, workers: int | None = None
 ) -> Simulation:
     """The set depends on `seed`, and not on `workers`, which defaults to every core."""
-    for key, value, least in (
-        ("events", events, 1),
-        ("seed", seed, 0),
-        ("workers", 1 if workers is None else workers, 1),
-    ):
-        if type(value) is not int or value < least:
-            raise InputError(f"{key}={value}: give a whole number, {least} or more")
+    require_whole("events", events, 1)
+    require_whole("seed", seed, 0, 2**63 - 1)
+    if workers is not None:
+        require_whole("workers", workers, 1)
     study = open_study(case.resolve(), dynamics and dynamics.resolve())
     for kind in recipe.kinds:
         targets(study, kind)
@@ -41,7 +40,13 @@ def simulate(
     if (values := events * recipe.frames * len(study.buses)) > MAX_VALUES:
         raise InputError(f"events={events} would hold {values:,} voltages; the limit of one set is {MAX_VALUES:,}")
 
-    in_parallel = joblib.Parallel(min(events, workers or joblib.cpu_count()), return_as="generator")
+    in_parallel = joblib.Parallel(
+        n_jobs=min(events, workers or joblib.cpu_count()),
+        return_as="generator",
+        # Ctrl-C is for the parent, which then stops the workers.
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
     runs = in_parallel(joblib.delayed(simulate_event)(study, recipe, seed, number) for number in range(events))
     vm, drawn = np.empty(shape), []
     redrawn: Counter[str] = Counter()

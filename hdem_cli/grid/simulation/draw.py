@@ -7,10 +7,12 @@ import numpy as np
 from hdem_cli.errors import InputError
 from hdem_cli.grid.event import KINDS, Event
 from hdem_cli.grid.simulation.study import Device, Study, Target
+from hdem_cli.settings import require, require_choice, require_number
 
 LARGEST_SHARE = 1 / 3  # trips strike this share of the lines, units or loads: those with the most power
 FEWEST_TARGETS = 5
 ALONG = (0.1, 0.9)
+SHORTEST_SPAN = 0.01  # seconds between switchings
 MAX_FRAMES = 100_000
 
 Range = tuple[float, float]
@@ -30,21 +32,21 @@ class Recipe:
     fault_duration: Range
 
     def __post_init__(self) -> None:
-        if not self.kinds or any(kind not in KINDS for kind in self.kinds):
-            raise InputError(f"kinds=[{','.join(map(str, self.kinds))}]: choose from {', '.join(KINDS)}")
+        for kind in self.kinds or ("[]",):
+            require_choice("kinds", kind, KINDS)
         for key in ("duration", "rate"):
-            if not _is_positive(getattr(self, key)):
-                raise InputError(f"{key}={getattr(self, key)}: give a number above 0")
+            require_number(key, getattr(self, key), 0, strict=True)
         for key in ("loading", "onset", "fault_reactance", "fault_duration"):
             ends = getattr(self, key)
-            if len(ends) != 2 or not all(map(_is_positive, ends)) or ends[0] > ends[1]:
-                raise InputError(f"{key}={list(ends)}: give a number above 0, or a range of them as [low,high]")
-        if not (self.load_scatter == 0 or (_is_positive(self.load_scatter) and self.load_scatter <= 0.3)):
-            raise InputError(f"load_scatter={self.load_scatter}: give a number from 0 to 0.3")
-        if not 2 <= self.frames <= MAX_FRAMES:
-            raise InputError(f"duration={self.duration} at rate={self.rate}: an event has 2 to {MAX_FRAMES:,} frames")
-        if (latest := self.onset[1] + self.fault_duration[1]) >= self.duration:
-            raise InputError(f"duration={self.duration}: give over {latest:g}, the latest onset plus the longest fault")
+            for end in ends:
+                require_number(key, end, 0, strict=True)
+            require(key, list(ends), len(ends) == 2 and ends[0] <= ends[1], "one number, or a range as [low,high]")
+        require_number("load_scatter", self.load_scatter, 0, 0.3)
+        require_number("fault_duration", self.fault_duration[0], SHORTEST_SPAN)
+        require_number("onset", self.onset[0], SHORTEST_SPAN)
+        least = self.onset[1] + self.fault_duration[1] + SHORTEST_SPAN
+        require("duration", self.duration, self.duration >= least, f"{least:g} or more, to outlast the latest fault")
+        require("rate", self.rate, 2 <= self.frames <= MAX_FRAMES, f"one that gives 2 to {MAX_FRAMES:,} frames")
 
     @property
     def frames(self) -> int:
@@ -82,7 +84,3 @@ def draw_event(study: Study, recipe: Recipe, kind: str, rng: np.random.Generator
             along=rng.uniform(*ALONG) if kind == "line_fault" else None,
         )
     return event, target.device
-
-
-def _is_positive(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < np.inf

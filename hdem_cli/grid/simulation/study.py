@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hdem_cli.errors import InputError, require
+from hdem_cli.errors import InputError, import_extra
 from hdem_cli.measurements.types import Array
 
 System = Any  # andes.System
@@ -52,7 +52,7 @@ class Study:
 
 
 def shipped_example() -> tuple[Path, Path]:
-    andes = require("andes", extra="simulate")
+    andes = import_extra("andes", extra="simulate")
     return Path(andes.get_case("ieee14/ieee14.raw")), Path(andes.get_case("ieee14/ieee14.dyr"))
 
 
@@ -68,7 +68,7 @@ def andes_messages() -> Iterator[list[logging.LogRecord]]:
 
 def load_system(case: Path, dynamics: Path | None) -> System:
     """Load without setting up, so that devices can still be added."""
-    system = require("andes", extra="simulate").load(
+    system = import_extra("andes", extra="simulate").load(
         str(case),
         addfile=str(dynamics) if dynamics else None,
         setup=False,
@@ -87,7 +87,7 @@ def load_system(case: Path, dynamics: Path | None) -> System:
 
 def open_study(case: Path, dynamics: Path | None) -> Study:
     """Check that ANDES can solve and initialise the case."""
-    require("andes", extra="simulate")
+    import_extra("andes", extra="simulate")
     for path in (case, dynamics):
         if path and not path.is_file():
             raise InputError(f"{path}: no such file")
