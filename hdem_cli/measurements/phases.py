@@ -1,0 +1,123 @@
+"""Three phases of one bus: finding them by name, and their positive sequence."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdem_cli.measurements.cells import folded
+from hdem_cli.measurements.headers import ANGLE, FLOW, Channel, bus_label
+from hdem_cli.measurements.types import Array
+
+_START, _END = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))", r"(?![a-z])"
+_SPELLINGS = [  # each with whether it can mean nothing but a phase
+    (re.compile(_START + r"(?i:(?:phase|ph)[ _.-]?([ABC123RST])(?![a-z\d])|([ABC])[ _-]?phase)"), True),
+    (re.compile(_START + r"[VUvu][_.]?(?i:(AB|BC|CA)|([ABC])[NG]?[MA]?)(?![A-Za-z])"), True),
+    (
+        re.compile(r"(?i)(?:(?<=volt)|(?<=voltage)|(?<=mag)|(?<=ang)|(?<=angle)|(?<=vm))[ _.:-]?([ABC])N?(?![a-z])"),
+        True,
+    ),
+    (re.compile(_START + r"[VUvu]?[Ll]([123])(?!\d)(?:-?N\b)?(?:Phase)?" + _END), False),
+    (re.compile(r"(?<![A-Za-z])([ABCabc])N?(?![A-Za-z\d])(?!.*(?<![A-Za-z])[ABC](?![A-Za-z\d]))"), False),
+]
+_ORDER = {
+    letter: place for letters in ("ABC", "123", "RST", ("AB", "BC", "CA")) for place, letter in enumerate(letters)
+}
+_TURN = np.exp(2j * np.pi / 3 * np.arange(3))
+
+
+@dataclass(frozen=True)
+class Phase:
+    letter: str
+    rest: str  # the channel's name without it
+    is_certain: bool
+
+
+@dataclass(frozen=True)
+class ThreePhases:
+    name: str
+    letters: tuple[str, ...]
+    magnitudes: tuple[int, ...]
+    angles: tuple[int, ...]  # empty if there are none
+    is_certain: bool
+
+
+def phase_of(channel: Channel) -> Phase | None:
+    if channel.name.isdigit():
+        return None
+    for spelling, is_certain in _SPELLINGS:
+        if found := spelling.search(channel.name):
+            rest = channel.name[: found.start()].rstrip(" _.:-") + " " + channel.name[found.end() :].lstrip(" _.:-")
+            return Phase((found[1] or found[2]).upper(), rest.strip(), is_certain)
+    return None
+
+
+def find_three_phases(channels: Sequence[Channel], buses: Mapping[int, str | None]) -> Iterator[ThreePhases]:
+    """Sets of three channels whose names differ only in the phase. `buses` holds the picked channels."""
+    magnitudes: dict[tuple[str, int], dict[int, tuple[int, Phase]]] = defaultdict(dict)
+    angles: dict[str, dict[int, int]] = defaultdict(dict)
+    for place, channel in enumerate(channels):
+        if channel.quantity == FLOW or not (phase := phase_of(channel)):
+            continue
+        label = folded(bus_label(phase.rest))
+        # "VA" reads as an angle, until VB and VC stand beside it.
+        if place in buses or (channel.quantity == ANGLE and not channel.is_certain):
+            magnitudes[label, len(phase.letter)].setdefault(_ORDER[phase.letter], (place, phase))
+        else:
+            angles[label].setdefault(_ORDER[phase.letter], place)
+    names = {folded(channel.name) for channel in channels} if magnitudes else set()
+    for (label, _), found in magnitudes.items():
+        if len(found) < 3 or found[1][0] not in buses or found[2][0] not in buses:
+            continue
+        places, phases = zip(*(found[order] for order in range(3)), strict=True)
+        if len({buses[place] for place in places if place in buses}) > 1:
+            continue
+        second, third = folded(channels[places[1]].name), folded(channels[places[2]].name)
+        fourth = "".join(chr(ord(one) + 1) if one != other else one for one, other in zip(third, second, strict=False))
+        if fourth in names:  # A, B, C, D
+            continue
+        # "Plant A, B, C" are three places, but "Bus 7 A, B, C" are one.
+        is_certain = (
+            phases[0].is_certain
+            or bool(re.search(r"\d", label))
+            or phases[0].letter == "1"
+            and channels[places[0]].quantity != ""
+        )
+        own_angles = tuple(angles[label][order] for order in range(3)) if len(angles[label]) == 3 else ()
+        name = buses[places[1]] or bus_label(phases[0].rest) or "V"
+        yield ThreePhases(
+            name,
+            tuple(phase.letter for phase in phases),
+            places,
+            own_angles,
+            is_certain or buses[places[1]] is not None,
+        )
+
+
+def to_radians(angles: Array) -> Array:
+    """Three phases' angles span at least 120 degrees, so their unit shows."""
+    return np.radians(angles) if np.nanmax(np.abs(angles), initial=0) > 2 * np.pi else angles
+
+
+def are_balanced(angles: Array) -> bool:
+    """Whether three angles, in radians, are usually a third of a turn apart."""
+    sums = np.abs(np.exp(1j * angles).sum(axis=1))
+    return bool(np.mean(sums < 1) > 0.5 * np.mean(~np.isnan(sums)))
+
+
+def positive_sequence(magnitudes: Array, angles: Array | None) -> Array:
+    """Its magnitude from (frames, 3) of each; the mean magnitude where there are no angles."""
+    mean = (
+        magnitudes[:, ~np.isnan(magnitudes).all(axis=0)].mean(axis=1)
+        if not np.isnan(magnitudes).all()
+        else magnitudes[:, 0]
+    )
+    if angles is None:
+        return mean
+    phasors = magnitudes * np.exp(1j * angles)
+    forward, backward = np.abs(phasors @ _TURN) / 3, np.abs(phasors @ _TURN.conj()) / 3
+    # Some systems rotate A, C, B.
+    sequence = forward if np.nansum(forward) >= np.nansum(backward) else backward
+    return np.where(np.isnan(sequence), mean, sequence)
