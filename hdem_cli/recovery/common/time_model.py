@@ -1,0 +1,130 @@
+"""Every bus outside faults: a method's guess from the PMUs, corrected by what the scans say it missed.
+
+What it missed is split into spatial patterns, which average the noise of many buses, and a remainder for each bus.
+Both are carried from scan to scan by Gaussian processes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.carry import Carried, carry
+from hdem_cli.recovery.common.kernels import Kernels, interpolation_weights, kernels_for
+from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.scans import ScanTable
+from hdem_cli.recovery.common.window import Window
+
+MOST_MOVING_PATTERNS = 45
+MOST_LEVEL_PATTERNS = 60
+LEAST_PRESENT = 0.6  # share of buses needed to measure a pattern at one instant
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Deviations from the level, as features @ weights. Outputs are the SCADA buses, then any unmeasured ones."""
+
+    features: Array  # (frames, k)
+    weights: Array  # (k, outputs)
+    missed: Array  # (outputs, m), a square root of the covariance of its error
+    own_variance: Array  # (outputs,), roughly, of error that no other bus shares
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One window's answer for the outputs, in relative terms."""
+
+    features: Array
+    weights: Array
+    knots: Array
+    at_knots: Array
+    variance: Array
+
+    def at(self, frames: Array) -> tuple[Array, Array]:
+        """Mean and variance, at increasing frames of the window."""
+        near = slice(max(np.searchsorted(self.knots, frames[0]) - 1, 0), np.searchsorted(self.knots, frames[-1]) + 1)
+        lines = interpolation_weights(self.knots[near], frames)
+        mean = np.hstack([self.features[frames], lines]) @ np.vstack([self.weights, self.at_knots[near]])
+        return mean, lines @ self.variance[near]
+
+    def at_readings(self, scans: ScanTable) -> Array:
+        buses = scans.value.shape[1]
+        at_knots = _between_knots(self.knots, self.at_knots[:, :buses], scans)
+        return scans.sample(self.features, self.weights[:, :buses]) + at_knots
+
+
+def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
+    scans, pmus = window.scans, len(window.pmu_level)
+    noise, buses = levels.noise[pmus:], scans.value.shape[1]
+    level = levels.expected(window)
+    left = scans.holding((scans.value - level - scans.sample(guess.features, guess.weights[:, :buses])) / noise)
+    kernels = kernels_for(window, levels.noise[:pmus])
+
+    patterns, expected = _patterns(guess.missed, levels.patterns, noise)
+    axes = patterns[:buses] / noise[:, None]
+    level_variance = 1.5 * ((levels.patterns.T @ axes) ** 2).sum(axis=0) + levels.own_variance @ axes**2
+    shared = carry(_project(left, axes, window.cuts), kernels, kernels.many, level_variance, expected)
+
+    left = left.holding(left.value - _sample(Carried(*_spread(shared, axes)), kernels, left))
+    own = carry(left, kernels, kernels.few, levels.own_variance, guess.own_variance[:buses] / noise**2)
+
+    on_shapes, at_knots, variance = _spread(shared, patterns)
+    on_shapes[:, :buses] += own.on_shapes * noise
+    at_knots[:, :buses] += own.at_knots * noise + level
+    variance[:, :buses] += own.variance * noise**2
+    variance[:, buses:] += guess.own_variance[buses:]
+    return Piece(
+        np.hstack([guess.features, kernels.shapes.waveforms], dtype=np.float32),
+        np.vstack([guess.weights, on_shapes], dtype=np.float32),
+        kernels.knots,
+        at_knots.astype(np.float32),
+        variance.astype(np.float32),
+    )
+
+
+def principal_axes(factor: Array, most: int, least: float) -> tuple[Array, Array]:
+    """The largest eigenvalues above `least` of factor @ factor.T, and the mixtures of columns that are their axes."""
+    variances, mixtures = np.linalg.eigh((factor.T @ factor).astype(float))
+    count = min(int((variances > max(least, 1e-7 * variances.max(initial=0))).sum()), most)
+    strongest = slice(len(variances) - count, None)
+    return variances[strongest], mixtures[:, strongest] / np.sqrt(variances[strongest])
+
+
+def _patterns(missed: Array, level_patterns: Array, noise: Array) -> tuple[Array, Array]:
+    """(outputs, k) patterns, orthonormal on the SCADA buses in units of noise, and how much each should move."""
+    buses = len(noise)
+    variances, mixtures = principal_axes(missed[:buses] / noise[:, None], MOST_MOVING_PATTERNS, 0.003)
+    moving = missed @ mixtures
+    axes = moving[:buses] / noise[:, None]
+    rest = level_patterns - axes @ (axes.T @ level_patterns)
+    standing = rest @ principal_axes(rest, MOST_LEVEL_PATTERNS, 0.01)[1] * noise[:, None]
+    patterns = np.hstack([moving, np.pad(standing, ((0, len(missed) - buses), (0, 0)))])
+    return patterns, np.pad(variances, (0, standing.shape[1]))
+
+
+def _project(left: ScanTable, axes: Array, cuts: Array) -> ScanTable:
+    """The size of each pattern at each whole scan. Buses on other clocks are interpolated to it."""
+    values, present = left.at(left.rounds, cuts)
+    whole = present.sum(axis=1) >= LEAST_PRESENT * len(axes)
+    if not whole.any():
+        nothing = np.zeros((1, axes.shape[1]), int)
+        return ScanTable(nothing, nothing * 1.0, nothing > 0, nothing)
+    sizes = values[whole] @ axes
+    frames = np.broadcast_to(left.rounds[whole, None], sizes.shape)
+    return ScanTable(frames, sizes, np.ones(sizes.shape, bool), frames)
+
+
+def _spread(shared: Carried, patterns: Array) -> tuple[Array, Array, Array]:
+    return shared.on_shapes @ patterns.T, shared.at_knots @ patterns.T, shared.variance @ (patterns**2).T
+
+
+def _sample(carried: Carried, kernels: Kernels, scans: ScanTable) -> Array:
+    on_shapes = scans.sample(kernels.shapes.waveforms, carried.on_shapes)
+    return on_shapes + _between_knots(kernels.knots, carried.at_knots, scans)
+
+
+def _between_knots(knots: Array, at_knots: Array, scans: ScanTable) -> Array:
+    position = np.interp(scans.frame, knots, np.arange(len(knots)))
+    before = position.astype(int)
+    ends = [np.take_along_axis(at_knots, row, axis=0) for row in (before, np.minimum(before + 1, len(knots) - 1))]
+    return ends[0] + (position - before) * (ends[1] - ends[0])

@@ -1,0 +1,91 @@
+"""A stretch of one record, short enough for a dense Gaussian process: both streams and where they break."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.denoise import denoise
+from hdem_cli.recovery.common.edges import Fault
+from hdem_cli.recovery.common.onset import find_onset
+from hdem_cli.recovery.common.pmu import PmuStream
+from hdem_cli.recovery.common.scans import ScanTable
+
+
+@dataclass(frozen=True)
+class Window:
+    frames: slice  # among all the PMU frames; every other frame number here counts from its start
+    rate: float
+    period: float  # frames between scans
+    faults: tuple[Fault, ...]
+    changes: tuple[Array, ...]  # for each lasting change in order of time, the probability that it has come
+    onset: int  # the first change or fault; the window's length if there is neither
+    quiet_until: float  # readings before this frame show the level
+    pmu_level: Array  # (pmus,), before the onset
+    deviation: Array  # (frames, pmus), from that level and denoised; zero inside faults
+    gap_variance: Array | None  # (frames, pmus)
+    filled: Array | None  # (frames, pmus), only where there are gaps
+    scans: ScanTable  # outside faults
+    latest: Array  # (buses,), the last reading before the window
+
+    @property
+    def length(self) -> int:
+        return self.frames.stop - self.frames.start
+
+    @cached_property
+    def change_frames(self) -> list[int]:
+        return [int((change < 0.5).sum()) for change in self.changes]
+
+    @cached_property
+    def cuts(self) -> Array:
+        starts = [max(fault.frames.start - self.frames.start, 0) for fault in self.faults]
+        return np.unique(np.array([*self.change_frames, *starts], int))
+
+    def withholding(self, withheld: Array) -> "Window":
+        return replace(self, scans=self.scans.keeping(~withheld))
+
+
+def build_window(
+    pmu: PmuStream, frames: slice, scans: ScanTable, scan_noise: Array, latest: Array, period: float
+) -> Window:
+    values = pmu.filled(frames)
+    index = np.arange(frames.start, frames.stop)
+    faults = tuple(f for f in pmu.edges.faults if f.frames.stop > frames.start and f.frames.start < frames.stop)
+    steps = [step for step in pmu.edges.steps if frames.start < step < frames.stop]
+    in_fault = np.zeros(len(index), bool)
+    for fault in faults:
+        in_fault |= (index >= fault.frames.start) & (index < fault.frames.stop)
+    scans = scans.keeping(~in_fault[scans.frame])
+    sharp = sorted([*steps, *(fault.frames.stop for fault in faults)])
+    changes = [(index >= frame).astype(float) for frame in sharp]
+    onset = max(min([*steps, *(fault.frames.start for fault in faults), frames.stop]) - frames.start, 0)
+    first_edge = onset
+    rounds = scans.rounds[scans.rounds < onset]
+    # The nearest reading, not a blend of two, keeps the noise white.
+    nearest = np.where(scans.valid, np.abs(scans.frame - rounds[:, None, None]), len(index))
+    nearest = np.where(scans.frame < onset, nearest, len(index)).argmin(axis=1)
+    quiet_scans = np.take_along_axis(scans.value, nearest, axis=0) / scan_noise
+    if (mild := find_onset(values / pmu.noise, quiet_scans, rounds, onset)) is not None:
+        changes.insert(0, mild)
+        onset = int((mild < 0.5).sum())
+    level = values[:onset].mean(axis=0) if onset else np.median(values, axis=0)
+    gap_variance = pmu.gap_variance(frames, values)
+    window = Window(
+        frames=frames,
+        rate=pmu.series.rate,
+        period=period,
+        faults=faults,
+        changes=tuple(changes),
+        onset=onset,
+        quiet_until=min(first_edge, max(onset, period)),
+        pmu_level=level,
+        deviation=values - level,
+        gap_variance=gap_variance,
+        filled=None if gap_variance is None else values,
+        scans=scans,
+        latest=latest,
+    )
+    live = ~in_fault & (index >= frames.start + onset)
+    smooth = denoise(window.deviation / pmu.noise, window.cuts, live)
+    return replace(window, deviation=smooth * pmu.noise.astype(np.float32))

@@ -1,0 +1,99 @@
+"""The `fusion` method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hdem_cli.measurements.types import Array, Measurements
+from hdem_cli.recovery.common.assembly import Assembly, Guesser
+from hdem_cli.recovery.common.findings import findings
+from hdem_cli.recovery.common.levels import Levels, learn_levels
+from hdem_cli.recovery.common.sag import sight
+from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.time_model import Guess
+from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.fusion.regression import Features, Rows, fit_weights
+from hdem_cli.recovery.fusion.sags import estimate_sag, fit_shares
+from hdem_cli.recovery.interface import OnIteration
+
+if TYPE_CHECKING:
+    from hdem_cli.grid.network import Network
+
+MOST_PATTERNS = 24
+
+
+@dataclass(frozen=True)
+class Fusion:
+    find_delay: bool
+
+    def fit(
+        self, measurements: Measurements, network: "Network | None" = None, on_iteration: OnIteration | None = None
+    ) -> Assembly:
+        streams = Streams.of(measurements, self.find_delay)
+
+        def learn(windows: Mapping[int, Window]) -> tuple[Guesser, Levels]:
+            return Regression(list(windows.values()), streams), learn_levels(list(windows.values()), streams.noise)
+
+        regression = Regression(list(streams.sample.values()), streams)
+        levels = learn_levels(list(streams.sample.values()), streams.noise)
+        faults = streams.pmu.edges.faults
+        sightings = [sight(f, streams, streams.window(streams.window_at(f.begins)), levels) for f in faults]
+        sags = []
+        if faults:
+            shares = fit_shares(regression.rows, sightings)
+            for sighting in sightings:
+                window = streams.window(streams.window_at(sighting.fault.begins))
+                sags.append(estimate_sag(sighting, window, shares, levels.loading, streams.scan_noise.deviation))
+        return Assembly(streams, levels, learn, regression, sags, findings(streams))
+
+
+class Regression:
+    """Guesses by the pooled regression, and expects errors like those it made in the sample."""
+
+    def __init__(self, windows: list[Window], streams: Streams) -> None:
+        self._noise = streams.scan_noise.deviation
+        self._features = Features.of(windows)
+        self.rows = Rows.of(windows, self._features, float(np.median(streams.noise)))
+        self._weights = fit_weights(self.rows)
+        self._patterns, self._own = self._errors(windows)
+
+    def __call__(self, window: Window) -> Guess:
+        size = self._size(window)
+        features = self._features.at(window, np.arange(window.length))
+        return Guess(features, self._weights, self._patterns * np.sqrt(size), self._own * size)
+
+    def _size(self, window: Window) -> float:
+        return float(np.mean(window.deviation**2) + 0.3 * np.median(self._noise**2))
+
+    def _errors(self, windows: list[Window]) -> tuple[Array, Array]:
+        """The patterns that stand clear of the noise, and the rest, for a window of size one."""
+        errors, weights, sizes = [], [], []
+        for row, window in enumerate(windows):
+            scans = window.scans
+            placed = type(scans)(self.rows.instant[row, : len(scans.frame)], scans.value, scans.valid, scans.index)
+            left = scans.holding(scans.value - placed.sample(self.rows.features, self._weights))
+            left = left.holding((left.value - left.mean(left.valid)[0]) / self._noise)
+            errors.append(left.at(left.rounds, window.cuts)[0])
+            weights.append(np.full(len(errors[-1]), 1 / max(np.sum(errors[-1] ** 2) / max(errors[-1].size, 1), 2)))
+            sizes.append(np.full(len(errors[-1]), self._size(window)))
+        weight = np.concatenate(weights)
+        error = np.vstack(errors) * np.sqrt(weight)[:, None]
+        size = weight @ np.concatenate(sizes) + 1e-300
+        axes, strengths = _leading(error)
+        noise_edge = weight.max(initial=0) * (np.sqrt(error.shape).sum()) ** 2
+        clear = strengths > noise_edge
+        patterns = axes[:, clear] * np.sqrt((strengths[clear] - weight.sum()) / size)
+        own = ((error**2).sum(axis=0) - weight.sum()) / size - (patterns**2).sum(axis=1)
+        own = np.maximum(own * self._noise**2, 1e-3) if len(error) else np.full(len(self._noise), 0.3)
+        return patterns * self._noise[:, None], own
+
+
+def _leading(error: Array) -> tuple[Array, Array]:
+    """The main right singular vectors and their squared singular values, by subspace iteration."""
+    axes = error.T @ np.random.default_rng(0).standard_normal((len(error), min(MOST_PATTERNS, *error.shape)))
+    for _ in range(3):
+        axes = np.linalg.qr(error.T @ (error @ axes))[0]
+    strengths, mixtures = np.linalg.eigh((error @ axes).T @ (error @ axes))
+    return axes @ mixtures, strengths

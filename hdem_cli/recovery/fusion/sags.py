@@ -1,0 +1,100 @@
+"""A fault's depth at each bus, with no network.
+
+A regression extrapolates wildly from the few scans that fall inside faults. But in relative terms a bus sags about
+as a weighted mean of the PMUs, with weights that are positive and sum to about one. Three things correct that mean:
+a deep sag at one PMU is local, so the mean is geometric; a bus that loading moves more is farther from the
+machines, so it sags more; and a bus that swings more than its PMUs after the fault was nearer to it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.sag import Sag, Sighting
+from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.fusion.regression import Rows
+
+WEIGHT_SPREAD = 0.15  # prior standard deviation of each weight, and of their sum
+FAULT_ERROR = 0.2  # of the PMUs' depth, for a scan inside a fault
+AFTERMATH_SCANS = 8
+# The corrections' coefficients, in the order of `corrections`; scripts/tune_fusion.py fits them.
+COEFFICIENTS = np.array([0.0, 1.2, 0.33, 0.18, 0.5])
+OWN_ERROR, COMMON_ERROR = 0.45, 0.2
+
+
+def fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
+    """(pmus, buses): each PMU's share in each bus, from the motion between faults and any scans inside them."""
+    pmus, buses = rows.pmus, rows.value.shape[2]
+    depths, seen = np.zeros((len(sightings), pmus)), np.zeros((len(sightings), buses))
+    weight = np.zeros_like(seen)
+    for row, sighting in enumerate(sightings):
+        depths[row] = _pmu_depths(sighting, pmus)
+        scanned = sighting.channel[sighting.pmus :] - pmus
+        seen[row, scanned] = sighting.depth[sighting.pmus :] - depths[row].mean()
+        weight[row, scanned] = 1 / (sighting.variance[sighting.pmus :] + FAULT_ERROR**2 * np.mean(depths[row] ** 2))
+    prior = (np.eye(pmus) + 1) / WEIGHT_SPREAD**2
+    shares = np.zeros((pmus, buses))
+    for members in rows.clocks:
+        normal = rows.normal_equations(members, 0.0, pmus)
+        in_faults = depths.T * weight[:, members].mean(axis=1)
+        gram = normal.gram + prior + in_faults @ depths
+        moments = normal.moments + in_faults @ seen[:, members] + gram.mean(axis=1, keepdims=True)
+        root = np.linalg.cholesky(gram)
+        targets = solve_triangular(root, moments, lower=True, check_finite=False)
+        shares[:, members] = np.transpose([nnls(root.T, target, maxiter=30 * pmus)[0] for target in targets.T])
+    return shares
+
+
+def corrections(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> tuple[Array, Array]:
+    """Each bus's depth as a weighted mean of the PMUs', and (buses, k) terms that correct it."""
+    pmus = len(shares)
+    depth = _pmu_depths(sighting, pmus).clip(max=0)
+    total = shares.sum(axis=0).clip(0.1)
+    mean = depth @ shares
+    concave = -((np.sqrt(-depth) @ shares) ** 2) / total - mean
+    weakness = np.clip(loading * np.sign(loading.sum()) / (np.abs(loading).mean() + 1e-300), -1, 3)
+    weaker = weakness[pmus:] - weakness[:pmus] @ shares / total
+    nearness = np.log(-mean / (np.sqrt(np.mean(depth**2)) + 1e-12) + 0.05)
+
+    scans, cleared = window.scans, sighting.fault.frames.stop - window.frames.start
+    after = scans.valid & (scans.frame >= cleared)
+    after &= after.cumsum(axis=0) <= AFTERMATH_SCANS
+    expected = scans.sample(window.deviation, shares)
+    level, count = scans.holding(scans.value - expected).mean(~after)
+    expected *= after
+    energy = (expected**2).sum(axis=0)
+    excess = ((scans.value - level - expected) * expected).sum(axis=0) * (count > 0)
+    swing = np.clip(excess / (energy + 3 * noise**2 + 0.1 * energy.sum() / max(len(energy), 1)), -1, 2)
+    return mean, np.column_stack([mean, concave, mean * weaker, mean * weaker * nearness, mean * swing])
+
+
+def estimate_sag(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> Sag:
+    pmus, fault = len(shares), sighting.fault
+    pmu_depth = _pmu_depths(sighting, pmus)
+    mean, terms = corrections(sighting, window, shares, loading, noise)
+    depth = np.clip(mean + terms @ COEFFICIENTS, -1, 0)
+    variance = (OWN_ERROR * mean) ** 2 + COMMON_ERROR**2 * np.mean(pmu_depth**2)
+
+    frames = np.arange(fault.frames.start, fault.frames.stop)
+    present = fault.present(frames)
+    channels = sighting.channel[: sighting.pmus]
+    motion = sighting.trace - present[:, None] * pmu_depth[channels]
+    scanned = sighting.channel[sighting.pmus :] - pmus
+    at = np.rint(sighting.age[sighting.pmus :] * window.rate + fault.middle).astype(int) - fault.frames.start
+    seen = sighting.depth[sighting.pmus :] - np.einsum("bp,pb->b", motion[at], shares[channels][:, scanned])
+    seen_variance = sighting.variance[sighting.pmus :] + (0.03 * seen) ** 2
+    trust = variance[scanned] / (variance[scanned] + seen_variance)
+    depth[scanned] += trust * (seen - depth[scanned])
+    variance[scanned] *= 1 - trust
+    return Sag(fault, np.column_stack([present, motion]), np.vstack([depth, shares[channels]]), variance)
+
+
+def _pmu_depths(sighting: Sighting, pmus: int) -> Array:
+    """A PMU that missed the fault is given the others' median."""
+    seen = sighting.depth[: sighting.pmus]
+    depths = np.full(pmus, np.median(seen) if seen.size else 0.0)
+    depths[sighting.channel[: sighting.pmus]] = seen
+    return depths
