@@ -1,0 +1,1 @@
+"""What the methods that regress SCADA readings on PMU frames have in common."""
