@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from hdem_cli.errors import InputError
+from hdem_cli.measurements.headers import bus_label
 
-_DECORATIONS = frozenset(
-    {"b", "bus", "node", "v", "vm", "vmag", "vpu", "volt", "volts", "voltage", "mag", "magnitude", "pu", "kv", "pmu"}
-)
+_DECORATIONS = frozenset({"b", "bus", "node", "v", "volt", "kv"})
 _BRANCH = re.compile(r"(?:(?:line|branch|transformer)\s+)?(?P<ends>.+?)(?:\s*(?::|\bckt\b)\s*(?P<circuit>\S+))?", re.I)
 
 
@@ -45,6 +44,10 @@ class Directory:
         """The bus's position; None if the text fits no bus, or several."""
         if text in self._by_number:
             return self._by_number[text]
+        found = self._match(text)
+        return self._match(bus_label(text)) if found is None else found
+
+    def _match(self, text: str) -> int | None:
         words = _words(text)
         plain, (exact, loose) = _plain(words), self._by_words
         numbered = self._by_number.get(plain[0]) if len(plain) == 1 else None
