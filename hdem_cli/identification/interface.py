@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Graph:
-    """Which nodes may drive which. A node that is no channel of the series is hidden."""
+    """Which nodes may drive which. Every channel of the series is a node, and the other nodes are hidden."""
 
     nodes: tuple[str, ...]
     allowed: Array  # (nodes, nodes) bool, [target, source]; the diagonal is True
+
+    def among(self, names: tuple[str, ...]) -> Array:
+        """`allowed` between these nodes, in their order."""
+        order = [self.nodes.index(name) for name in names]
+        return self.allowed[np.ix_(order, order)]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_discrete_are, solve_discrete_lyapunov
 
+from hdem_cli.identification.riccati import accumulated, predicted_covariance
 from hdem_cli.measurements.types import Array
 
 
@@ -55,8 +55,10 @@ class SteadyFilter:
 
     @classmethod
     def of(cls, transition: Array, process_noise: Array, observation: Array, sensor_noise: Array) -> "SteadyFilter":
-        """Both noises are covariance matrices."""
-        predicted = solve_discrete_are(transition.T, observation.T, process_noise, sensor_noise)
+        """Both noises are covariance matrices, and the sensors' is invertible."""
+        predicted = predicted_covariance(
+            transition, process_noise, observation.T @ np.linalg.solve(sensor_noise, observation)
+        )
         precision = np.linalg.inv(observation @ predicted @ observation.T + sensor_noise)
         gain = transition @ predicted @ observation.T @ precision
         return cls(observation, predicted, precision, gain, transition - gain @ observation)
@@ -75,7 +77,7 @@ class SteadyFilter:
         innovations = observed - predicted @ self.observation.T
         weights = self.innovation_precision @ self.observation
         adjoint = propagate(self.closed_loop.T, (innovations @ weights)[::-1])[::-1]
-        information = solve_discrete_lyapunov(self.closed_loop.T, self.observation.T @ weights)
+        information = accumulated(self.closed_loop.T, self.observation.T @ weights)
         unexplained = np.eye(len(covariance)) - covariance @ information
         log_density = np.linalg.slogdet(self.innovation_precision / (2 * np.pi))[1]
         misfit = np.sum(self.innovation_precision * (innovations.T @ innovations))

@@ -1,0 +1,6 @@
+# The lasso, for an unknown sparse graph with every node observed.
+_target_: hdem_cli.identification.l1.L1
+step: null  # seconds between the frames that are regressed on each other; null chooses it from the data
+drift_period: null  # seconds that share one level; 0 for a constant level; null chooses it from the data
+sensor_noise: true  # look for sensor noise, and remove its bias
+penalty: null  # as a multiple of the level that noise alone reaches; null chooses it for each channel

@@ -1,0 +1,1 @@
+"""What the general estimators share: standardised samples, their moments, and regressions on them."""

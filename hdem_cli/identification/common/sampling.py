@@ -1,0 +1,108 @@
+"""The settings that every general estimator has, and their choice from the data: the drift and the sampling step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdem_cli.identification.common.regression import Regression
+from hdem_cli.identification.common.sample import FEWEST_WINDOWS, LEVEL_PER_RECORD, ONE_LEVEL, Sample
+from hdem_cli.identification.interface import Structure
+from hdem_cli.measurements.types import Array, Series
+from hdem_cli.settings import require_number
+
+_SHORTEST_BLOCK = 200  # steps; a level for each block biases a coefficient by about one over this
+_LEVEL_COST = 3.0  # a level that is not needed gains 1 in deviance, or up to 2.5 on a random walk
+_LONGEST_STRIDE = 32
+
+
+@dataclass(frozen=True)
+class Sampled:
+    sample: Sample
+    stride: int  # frames in a step
+    block: int  # frames that share a level
+
+    def covariance(self, frames: int) -> tuple[Array, float]:
+        """The covariance of that many frames a step apart, and the number of independent steps behind it."""
+        covariance, freedom = self.sample.covariance(self.lags(frames), self.block)
+        return covariance, max(freedom / self.stride, 2.0)
+
+    def lags(self, frames: int) -> tuple[int, ...]:
+        return tuple(range(0, frames * self.stride, self.stride))
+
+    def steps(self, frames: int) -> float:
+        return len(self.sample.starts(self.lags(frames))) / self.stride
+
+    def regression(self, order: int = 1) -> Regression:
+        covariance, count = self.covariance(order + 1)
+        return Regression.of_last(covariance, self.sample.size, count)
+
+    @property
+    def step(self) -> float:
+        return self.stride / self.sample.series.rate
+
+
+@dataclass(frozen=True)
+class Sampling:
+    step: float | None  # seconds
+    drift_period: float | None  # seconds
+
+    def __post_init__(self) -> None:
+        if self.step is not None:
+            require_number("estimator.step", self.step, 0, 1e9, strict=True)
+        if self.drift_period is not None:
+            require_number("estimator.drift_period", self.drift_period, 0, 1e9)
+
+    def sampled(self, series: Series, structure: Structure) -> Sampled:
+        sample = Sample.of(series, structure)
+        if self.drift_period is None:
+            block = _choose_block(sample)
+        else:
+            block = max(round(self.drift_period * series.rate), FEWEST_WINDOWS) if self.drift_period else ONE_LEVEL
+        stride = _choose_stride(sample, block) if self.step is None else max(round(self.step * series.rate), 1)
+        if self.drift_period is None and block != ONE_LEVEL:
+            block = max(block, _SHORTEST_BLOCK * stride)
+        return Sampled(sample, stride, block)
+
+
+def _choose_block(sample: Sample) -> int:
+    """The block length whose levels earn their cost in the one-step likelihood."""
+    blocks = [ONE_LEVEL, LEVEL_PER_RECORD] if len(sample.series.records) > 1 else [ONE_LEVEL]
+    longest, pairs = max(record.stop - record.start for record in sample.series.records), len(sample.starts((0, 1)))
+    blocks += [-(-longest // 2**power) for power in range(1, 20) if longest >= _SHORTEST_BLOCK * 2**power]
+
+    def criterion(block: int) -> float:
+        regression = Sampled(sample, 1, block).regression()
+        if pairs >= 5 * sample.size:
+            variance = np.diag(regression.total) - np.sum(regression.dense * regression.cross, axis=1)
+        else:  # too few frames for all the others, so each column on its own past
+            variance = np.diag(regression.total) - np.diag(regression.cross) ** 2 / np.diag(regression.gram)
+        misfit = pairs * np.mean(np.log(np.maximum(variance * regression.count, 1e-300)))
+        return misfit + _LEVEL_COST * (pairs - regression.count)
+
+    return min(blocks, key=criterion) if len(blocks) > 1 else ONE_LEVEL
+
+
+def _choose_stride(sample: Sample, block: int) -> int:
+    """The shortest stride whose model, iterated, predicts a longer stride about as well as that stride's own.
+
+    Filtered or held readings fail this at one frame. A stride is tried only while most columns stay correlated over
+    it, so that no oscillation is aliased.
+    """
+    regressions: dict[int, Regression] = {}
+    stride = 1
+    while (
+        stride <= _LONGEST_STRIDE and (candidate := Sampled(sample, stride, block)).steps(2) >= 20 * sample.size + 100
+    ):
+        regression = candidate.regression()
+        if np.quantile(np.diag(regression.cross) / np.diag(regression.gram), 0.25) < 0.6:
+            break
+        regressions[stride] = regression
+        stride *= 2
+    if len(regressions) < 2:
+        return 1
+    longest = max(regressions)
+    for stride, regression in regressions.items():
+        error = np.diag(regressions[longest].residual(np.linalg.matrix_power(regression.dense, longest // stride)))
+        if np.mean(np.log(np.maximum(error, 1e-12) / regressions[longest].noise ** 2)) < 0.05:
+            return stride
+    return longest

@@ -1,0 +1,118 @@
+"""Least squares: minimise sum |x[t+1] - A x[t]|^2, over every A or over those that fit a known graph."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from hdem_cli.identification.common.assembly import assemble, edges_of, require_steps
+from hdem_cli.identification.common.observed import FullyObserved
+from hdem_cli.identification.common.regression import Regression, Row, feature_cost
+from hdem_cli.identification.common.sampling import Sampled
+from hdem_cli.identification.common.selection import prune
+from hdem_cli.identification.common.swing_rows import SwingRows, is_whole_grid
+from hdem_cli.identification.interface import Edges, Graph, Model, Structure
+from hdem_cli.measurements.types import Series
+from hdem_cli.settings import require, require_whole
+
+_MOST_ORDER = 24
+_MOST_STATES = 400
+
+
+@dataclass(frozen=True)
+class LeastSquares(FullyObserved):
+    order: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.order is not None:
+            require_whole("estimator.order", self.order, 1, _MOST_ORDER)
+
+    def fit(self, series: Series, structure: Structure) -> Model:
+        sampled = self.sampled(series, structure)
+        is_grid = is_whole_grid(structure, len(series.channels))
+        if is_grid or structure.graph is not None:
+            require("estimator.order", self.order, self.order in (None, 1), "1 where there is a graph or a grid")
+        if structure.graph is not None:
+            return self._on_graph(sampled, structure.graph)
+        require_steps(sampled, sampled.sample.size * (self.order or 1) * 5 // 4 + 10, (self.order or 1) + 1)
+        fit = self.first_order(sampled)
+        if is_grid and structure.bus_channels is not None:
+            rows = SwingRows.of(fit, structure.bus_channels)
+            if structure.network is None:
+                return rows.model(rows.select(_significant_features))
+            lines, branches = np.eye(structure.network.size, dtype=bool), structure.network.branches
+            lines[branches.source, branches.target] = True
+            return rows.model(lines | lines.T)
+        order = self.order or (1 if fit.sensor_noise is not None else _choose_order(sampled))
+        if order > 1:
+            return _higher_order(sampled, order)
+        return fit.model(fit.regression.dense, edges=_significant_edges(sampled, fit.regression), chosen={"order": 1})
+
+    def _on_graph(self, sampled: Sampled, graph: Graph) -> Model:
+        """A hidden parent acts through every channel that it correlates with, so its children's rows are left free."""
+        names, size = sampled.sample.names, sampled.sample.size
+        allowed = graph.among(names + tuple(node for node in graph.nodes if node not in names))[:size]
+        has_hidden_parent = allowed[:, size:].any(axis=1)
+        support = allowed[:, :size] | has_hidden_parent[:, None]
+        require_steps(sampled, 3 * int(support.sum(axis=1).max()))
+        fit, notes = self.first_order(sampled), []
+        transition = fit.regression.on_support(support)
+        if has_hidden_parent.any():
+            notes.append(
+                f"Hidden nodes bias the weights into {has_hidden_parent.sum()} channels; estimator=em models them."
+            )
+        return fit.model(
+            transition, tuple(notes), edges=edges_of(transition * allowed[:, :size], names, sampled.sample.scale)
+        )
+
+
+def _significant_features(row: Row) -> list[int]:
+    return prune(row, [*row.kept, *(feature for feature in range(len(row.cross)) if feature not in row.kept)])
+
+
+def _significant_edges(sampled: Sampled, regression: Regression) -> Edges:
+    """The couplings that stand out from their standard errors, each at its clearest lag."""
+    sample, size = sampled.sample, sampled.sample.size
+    variances = np.outer(regression.noise**2, np.diag(np.linalg.inv(regression.gram))) / regression.count
+    scores = (regression.dense**2 / variances).reshape(size, -1, size)
+    weights = np.take_along_axis(regression.dense.reshape(scores.shape), scores.argmax(axis=1)[:, None], axis=1)[:, 0]
+    is_clear = scores.max(axis=1) > feature_cost(regression.count, len(regression.gram))
+    return edges_of(weights * is_clear, sample.names, sample.scale)
+
+
+def _choose_order(sampled: Sampled) -> int:
+    """By BIC. A few channels of a large system need several lags: with one, a single channel cannot oscillate."""
+    size = sampled.sample.size
+    most = min(_MOST_ORDER, _MOST_STATES // size, int(sampled.steps(2)) // (10 * size))
+    while most > 1 and sampled.steps(most + 1) < 0.5 * sampled.steps(2):  # gaps break long windows
+        most -= 1
+    if most < 2:
+        return 1
+    covariance, count = sampled.covariance(most + 1)
+
+    def criterion(order: int) -> float:
+        latest = slice(-(order + 1) * size, None)
+        regression = Regression.of_last(covariance[latest, latest], size, count)
+        return count * np.linalg.slogdet(regression.residual(regression.dense))[1] + order * size**2 * math.log(count)
+
+    return min(range(1, most + 1), key=criterion)
+
+
+def _higher_order(sampled: Sampled, order: int) -> Model:
+    """The companion form: the earlier frames are states too."""
+    sample, regression = sampled.sample, sampled.regression(order)
+    earlier = sample.size * (order - 1)
+    return assemble(
+        sampled,
+        np.vstack([regression.dense, np.eye(earlier, earlier + sample.size)]),
+        block_diag(regression.residual(regression.dense), np.zeros((earlier, earlier))),
+        more_states={
+            f"{name} [t-{lag}]": scale
+            for lag in range(1, order)
+            for name, scale in zip(sample.names, sample.scale, strict=True)
+        },
+        edges=_significant_edges(sampled, regression),
+        chosen={"order": order},
+    )

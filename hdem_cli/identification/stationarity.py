@@ -1,0 +1,93 @@
+"""Whether a record is ambient data from one unchanging system, which every damping figure assumes.
+
+Each channel's increments are whitened by a short autoregression. In a stationary record what is left has the same
+variance and the same correlation throughout. A change must be both significant, against the scatter between short
+blocks, and large enough to matter. A level that drifts is no change.
+"""
+
+import numpy as np
+from scipy.special import fdtri
+
+from hdem_cli.identification.modes import Modes
+from hdem_cli.measurements.types import Array, Series
+
+_PARTS, _BLOCKS_IN_PART, _SHORTEST_BLOCK = 6, 8, 10
+_LAGS = 6
+_FALSE_ALARM = 1e-3
+_VARIANCE_RATIO = 2.0
+_CORRELATION_SHIFT = 0.3
+_BURST_RATIO = 10.0
+_FEWEST_DECAYS = 10.0  # time constants that the record must span
+
+
+def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
+    """A clause for each sign of change; none if the record looks stationary."""
+    reasons = []
+    duration = len(series.time) / series.rate
+    is_lasting = (modes.decay * duration < _FEWEST_DECAYS) & (modes.damping_ratio < 0.02) & (modes.share > 0.02)
+    if is_lasting.any():
+        frequency = modes.frequency[is_lasting.argmax()]
+        reasons.append(
+            f"the {frequency:.3g} Hz oscillation does not die away within it, so it may be forced or growing"
+        )
+    length = len(series.time) // (_PARTS * _BLOCKS_IN_PART)
+    if length < _SHORTEST_BLOCK:
+        return reasons
+    variance, correlation = np.concatenate(
+        [_by_block(series, channels, length) for channels in _groups(len(series.channels), len(series.time))], axis=2
+    )
+    typical = np.nanmedian(variance, axis=0)
+    # A coarsely rounded channel is flat in some blocks, which is no change in the system.
+    level = np.log(variance + 0.05 * np.nanmean(variance, axis=0))
+    has_burst = np.nanmax(variance, axis=0) > _BURST_RATIO * np.maximum(typical, np.nanquantile(variance, 0.9, axis=0))
+    signs = {
+        "the variance changes": _shifts(level, np.log(_VARIANCE_RATIO)),
+        "the dynamics change": _shifts(correlation, _CORRELATION_SHIFT),
+        "there is a burst or a step": has_burst,
+    }
+    for sign, shows in signs.items():
+        if shows.any():
+            others = f" and {shows.sum() - 1} more" if shows.sum() > 1 else ""
+            reasons.append(f"{sign} in {series.channels[shows.argmax()]}{others}")
+    return reasons
+
+
+def _groups(channels: int, frames: int) -> list[slice]:
+    width = max(2_000_000 // frames, 1)
+    return [slice(first, first + width) for first in range(0, channels, width)]
+
+
+def _by_block(series: Series, channels: slice, length: int) -> Array:
+    """The whitened increments' variance and lag-one correlation, (2, blocks, channels); NaN for a block with few."""
+    changes = np.diff(series.values[:, channels].T, axis=1, prepend=np.nan)
+    changes[:, [record.start for record in series.records]] = np.nan
+    known = np.isfinite(changes)
+    changes = np.ascontiguousarray(np.where(known, changes - np.nanmean(changes, axis=1, keepdims=True), 0))
+    changes /= np.maximum(np.abs(changes).max(axis=1, keepdims=True), 1e-300)
+    frames, lags = changes.shape[1], np.arange(_LAGS + 1)
+    products = np.stack([np.vecdot(changes[:, lag:], changes[:, : frames - lag]) for lag in lags], axis=1)
+    toeplitz = products[:, np.abs(lags[1:, None] - lags[1:])] + 1e-9 * np.eye(_LAGS)
+    weights = np.linalg.solve(toeplitz, products[:, 1:, None])
+    white, usable = changes.copy(), known.copy()
+    usable[:, :_LAGS] = False
+    for lag in lags[1:]:
+        white[:, lag:] -= weights[:, lag - 1] * changes[:, :-lag]
+        usable[:, lag:] &= known[:, :-lag]
+    shape = (len(white), _PARTS * _BLOCKS_IN_PART, length)
+    white, usable = (values[:, : shape[1] * length].reshape(shape) for values in (white * usable, usable))
+    power, count = np.vecdot(white, white) + 1e-300, usable.sum(axis=2)
+    statistics = np.stack([power / np.maximum(count, 1), np.vecdot(white[..., 1:], white[..., :-1]) / power])
+    is_thin = (count < count.max(axis=1, keepdims=True) / 4) & (count.max(axis=1, keepdims=True) > 0)
+    return np.where(is_thin, np.nan, statistics).swapaxes(1, 2)
+
+
+def _shifts(statistic: Array, least: float) -> Array:
+    """For each channel, whether `statistic` (blocks, channels) differs between the record's parts: an F test."""
+    blocks = np.ma.masked_invalid(statistic).reshape(_PARTS, _BLOCKS_IN_PART, -1)
+    means, counts = blocks.mean(axis=1), blocks.count(axis=1)
+    parts = (counts > 0).sum(axis=0)
+    between_freedom, within_freedom = np.maximum(parts - 1, 1), np.maximum(counts.sum(axis=0) - parts, 1)
+    between = (counts * (means - blocks.mean(axis=(0, 1))) ** 2).sum(axis=0) / between_freedom
+    within = ((blocks - means[:, None]) ** 2).sum(axis=(0, 1)) / within_freedom
+    limit = fdtri(between_freedom, within_freedom, 1 - _FALSE_ALARM / statistic.shape[1])
+    return np.ma.filled((between > limit * within) & (means.max(axis=0) - means.min(axis=0) > least), False)
