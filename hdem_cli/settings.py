@@ -1,10 +1,15 @@
 """Checks of settings. Each refusal names the key and what is allowed."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 from hdem_cli.errors import InputError
+
+PASSED_ON = ("window", "net", "seed", "device")
+NETS = ("plain", "centred")
+DEVICES = ("auto", "cpu", "cuda")
 
 
 def require(key: str, value: object, is_allowed: bool, allowed: str) -> None:
@@ -31,3 +36,15 @@ def require_number(key: str, value: object, least: float, most: float = math.inf
     else:
         limits = f"above {least:g} and below {most:g}" if strict else f"from {least:g} to {most:g}"
     require(key, value, is_allowed, f"a number {limits}")
+
+
+def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The method's own settings, with the command's in place of those of the same name."""
+    # Also for a method that has no such setting: an impossible value is a slip either way.
+    if settings.get("window") is not None:
+        require_whole("window", settings["window"], 1)
+    for key, choices in (("net", NETS), ("device", DEVICES)):
+        if settings.get(key) is not None:
+            require_choice(key, settings[key], choices)
+    own = dict(settings["method"])
+    return own | {key: settings[key] for key in PASSED_ON if key in own and settings.get(key) is not None}

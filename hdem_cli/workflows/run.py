@@ -18,11 +18,9 @@ from hdem_cli.experiments.metrics import Metrics
 from hdem_cli.experiments.score import Truth
 from hdem_cli.experiments.system import System
 from hdem_cli.experiments.withhold import Sensors, withhold
-from hdem_cli.recovery.deep.method import DEVICES, NETS
-from hdem_cli.settings import require, require_choice, require_whole
+from hdem_cli.settings import method_settings, require, require_choice
 
 PLACEMENTS = ("random", "greedy")
-PASSED_ON = ("window", "net", "seed", "device")
 CONDITIONS = ("penetration", "placement", "scada_period", "scan_phase", "fit")
 
 
@@ -71,12 +69,6 @@ def run_experiment(settings: Mapping[str, Any], folder: Path) -> Metrics:
     return metrics
 
 
-def method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The method's own settings, with the command's in place of those of the same name."""
-    own = dict(settings["method"])
-    return own | {key: settings[key] for key in PASSED_ON if key in own and settings.get(key) is not None}
-
-
 def load_system(described: Mapping[str, Any]) -> System:
     events, network = described.get("events"), described.get("network")
     require("system.events", events, events not in (None, ""), "the file of an event set")
@@ -99,12 +91,6 @@ def _check(settings: Mapping[str, Any]) -> None:
     require_choice("fit", settings["fit"], FITS)
     require_choice("placement", settings["placement"], PLACEMENTS)
     require("figures", settings["figures"], isinstance(settings["figures"], bool), "true or false")
-    # Also for a method that has no such setting: an impossible value is a slip either way.
-    if settings["window"] is not None:
-        require_whole("window", settings["window"], 1)
-    for key, choices in (("net", NETS), ("device", DEVICES)):
-        if settings[key] is not None:
-            require_choice(key, settings[key], choices)
 
 
 def _errors(truth: Truth, outcome: Outcome) -> dict[str, Any]:

@@ -12,13 +12,11 @@ from hdem_cli.recovery.interface import OnIteration
 from hdem_cli.recovery.regression.fitted import Regressed
 from hdem_cli.recovery.regression.inputs import Reduction, Windows
 from hdem_cli.recovery.regression.scans import match_scans
-from hdem_cli.settings import require, require_choice, require_number, require_whole
+from hdem_cli.settings import DEVICES, NETS, require, require_choice, require_number, require_whole
 
 if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
 
-NETS = ("plain", "centred")
-DEVICES = ("auto", "cpu", "cuda")
 MAX_WINDOW = 1_000
 
 

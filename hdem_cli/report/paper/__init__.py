@@ -1,0 +1,1 @@
+"""The paper's figures, tables and claims, from our runs."""
