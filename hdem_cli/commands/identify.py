@@ -37,10 +37,10 @@ def main(settings: dict[str, Any], folder: Path) -> None:
 
 
 def _summary(found: Identified) -> list[str]:
-    model = found.model
+    model, outcome = found.model, "converged" if found.model.converged else "did NOT converge"
     lines = [
-        f"Fitted {found.estimator} to {found.frames:,} frames of {len(model.channels)} channels in {found.seconds:.1f} s, "
-        f"at a step of {model.step:.3g} s. It {'converged' if model.converged else 'did NOT converge'}.",
+        f"Fitted {found.estimator} to {found.frames:,} frames of {len(model.channels)} channels "
+        f"in {found.seconds:.1f} s, at a step of {model.step:.3g} s. It {outcome}.",
         *model.notes,
         f"{len(model.edges.weight):,} edges" + "".join(f", {key} {value:.3g}" for key, value in model.chosen.items()),
     ]

@@ -8,17 +8,13 @@ import numpy as np
 from hdem_cli.errors import InputError
 from hdem_cli.identification.interface import BusChannels, Graph, Model, Structure
 from hdem_cli.identification.screening import screen
+from hdem_cli.identification.units import in_radians, phase_angles
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.types import Array, Series
 
 if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
     from hdem_cli.measurements.series import SeriesInputs
-
-_TURN = 2 * np.pi
-# Radians a second in each unit that frequency comes in. Per unit is of 60 or of 50 Hz.
-_FACTORS = {"rad/s": (1.0,), "Hz": (_TURN,), "pu": (60 * _TURN, 50 * _TURN)}
-_ANY_FACTOR = (1.0, _TURN, 60 * _TURN, 50 * _TURN, _TURN / 1000)
 
 
 @dataclass(frozen=True)
@@ -32,21 +28,26 @@ def prepare(
     inputs: "SeriesInputs", network: "Network | None" = None, links: list[tuple[str, str]] | None = None
 ) -> Prepared:
     """`links` are the (source, target) pairs of a known graph."""
-    series, notes = _in_radians(inputs), []
+    series, notes = in_radians(inputs), []
     quantities = np.array(inputs.quantities)
     wanted = np.arange(len(quantities))
     if network is not None:
         wanted = np.flatnonzero((quantities != "other") & (network.find_buses(inputs.buses) >= 0))
         if not len(wanted):
             raise InputError(
-                f"no channel is an angle or a frequency at a bus of the case (the first are {first_few(series.channels)}); "
+                f"none of {first_few(series.channels)} is an angle or a frequency at a bus of the case; "
                 "name them like '12 angle' and '12 frequency', or map them to buses with channels="
             )
         if others := [name for index, name in enumerate(series.channels) if index not in wanted]:
             notes.append(f"Left out, as no angle or frequency of a bus in the case: {first_few(others)}.")
+    # Where angles are given relative to one bus, its own is 0 throughout, and still a reading.
+    bus_angles = wanted[quantities[wanted] == "angle"]
+    zeros = [channel for channel in bus_angles if not np.nan_to_num(series.values[:, channel]).any()]
+    reference = zeros[0] if len(zeros) == 1 < len(bus_angles) and links is None else None
+    wanted = wanted[wanted != reference]
     screened = screen(_select(series, wanted))
     notes += [f"Left out, as {reason}: {first_few(names)}." for reason, names in screened.dropped.items()]
-    kept = wanted[screened.kept]
+    kept = wanted[screened.kept] if reference is None else np.union1d(wanted[screened.kept], reference)
     bus_channels = None
     if network is not None:
         places = network.find_buses([inputs.buses[channel] for channel in kept])
@@ -64,16 +65,26 @@ def prepare(
         graph = _graph(links, chosen.channels, set(series.channels), screened.originals)
         if hidden := graph.nodes[len(kept) :]:
             notes.append(f"Hidden, as nodes of the graph with no channel: {first_few(hidden)}.")
-    angles = tuple(np.flatnonzero(quantities[kept] == "angle").tolist())
+    angles = tuple(int(np.searchsorted(kept, channel)) for channel in phase_angles(inputs) if channel in kept)
+    is_grid = network is not None or reference is not None or "frequency" in quantities[kept]
+    if angles and not is_grid and not _wanders(chosen.values[:, angles[0]]):
+        angles = ()
     return Prepared(chosen, Structure(graph, network, bus_channels, angles), tuple(notes))
 
 
 def as_model_reads(inputs: "SeriesInputs", model: Model) -> Series:
     """New data as exactly the model's channels, in its order and units. A stuck channel stays."""
-    series = _in_radians(inputs)
+    series = in_radians(inputs)
     if absent := [name for name in model.channels if name not in series.channels]:
         raise InputError(f"the data lacks channels that the model was fitted on: {first_few(absent)}")
     return _select(series, np.array([series.channels.index(name) for name in model.channels]))
+
+
+def _wanders(angle: Array) -> bool:
+    """Whether an angle is like a random walk. Otherwise it is relative already, or is no phase."""
+    angle = angle[np.isfinite(angle)]
+    lag = max(len(angle) // 50, 1)
+    return bool(np.var(angle[lag:] - angle[:-lag]) < np.var(angle))
 
 
 def _select(series: Series, channels: Array) -> Series:
@@ -102,45 +113,3 @@ def _graph(links: list[tuple[str, str]], channels: tuple[str, ...], read: set[st
     for source, target in links:
         allowed[place[target], place[source]] = True
     return Graph(nodes, allowed)
-
-
-def _in_radians(inputs: "SeriesInputs") -> Series:
-    """The series with each grid frequency as rad/s from nominal. One in no known unit is left as it is."""
-    series = inputs.series
-    if "frequency" not in inputs.quantities:
-        return series
-    values = series.values.astype(float)
-    angles = {bus: channel for channel, bus in enumerate(inputs.buses) if inputs.quantities[channel] == "angle"}
-    measured: dict[int, float] = {}
-    factors: dict[int, tuple[float, ...]] = {}
-    for channel in np.flatnonzero(np.array(inputs.quantities) == "frequency").tolist():
-        unit, typical = inputs.units[channel], np.nanmean(values[:, channel])
-        for nominal, its_unit in ((50, "Hz"), (60, "Hz"), (50 * _TURN, "rad/s"), (60 * _TURN, "rad/s"), (1, "pu")):
-            is_near = abs(typical / nominal - 1) < 0.03 and np.nanstd(values[:, channel]) < 0.02 * nominal
-            if is_near and unit in ("", its_unit):
-                values[:, channel] -= nominal
-                unit = its_unit
-        factors[channel] = _FACTORS.get(unit, _ANY_FACTOR)
-        if len(factors[channel]) > 1 and inputs.buses[channel] in angles:
-            measured[channel] = _factor(values[:, angles[inputs.buses[channel]]], values[:, channel], series)
-    # A frequency is its angle's slope, which settles the unit where the header does not.
-    slopes = [slope for slope in measured.values() if slope > 0]
-    for channel, options in factors.items():
-        slope = measured.get(channel, 0.0) or (np.median(slopes) if slopes else options[0])
-        values[:, channel] *= options[np.abs(np.log(np.divide(options, slope))).argmin()]
-    return replace(series, values=values)
-
-
-def _factor(angle: Array, frequency: Array, series: Series) -> float:
-    """The angle's slope for each unit of frequency, over spans long enough to average noise; 0 if they disagree."""
-    span = max(round(series.rate / 2), 1)
-    record = max(series.records, key=lambda frames: frames.stop - frames.start)
-    angle, frequency = angle[record], frequency[record]
-    end = (len(angle) - 1) // span * span
-    slope = np.diff(angle[: end + 1 : span]) * series.rate / span
-    mean = ((frequency[:end] + frequency[1 : end + 1]) / 2).reshape(-1, span).mean(axis=1)
-    is_known = np.isfinite(slope + mean)
-    if is_known.sum() < 5:
-        return 0.0
-    (slope_variance, shared), (_, variance) = np.cov(slope[is_known], mean[is_known])
-    return float(shared / variance) if shared > 0.7 * np.sqrt(slope_variance * variance) > 0 else 0.0

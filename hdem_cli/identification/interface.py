@@ -41,7 +41,7 @@ class Structure:
     graph: Graph | None = None
     network: "Network | None" = None
     bus_channels: BusChannels | None = None
-    angles: tuple[int, ...] = ()  # the channels that are phase angles, a bus's or not
+    angles: tuple[int, ...] = ()  # the channels that share one wandering phase, so that only their differences count
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ class Injections:
     time: Array  # (blocks,), the middle of each
     names: tuple[str, ...]
     value: Array  # (blocks, names)
+    half_width: Array | None = None  # (blocks, names), of a 95% interval
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _FEWEST_CYCLES = 3  # within one level's span; anything slower cannot be told fr
 
 @dataclass(frozen=True)
 class Modes:
-    """The most prominent first: by `share` over damping ratio, the height of its peak in a spectrum over log frequency."""
+    """The most prominent first: by `share` over `decay`, which is the height of a mode's spectral peak."""
 
     frequency: Array  # Hz
     decay: Array  # 1/s; negative for a mode that grows
@@ -75,5 +75,5 @@ def find_modes(model: Model, pieces: list[Array], rate: float, angles: tuple[int
     # Modes that nearly coincide can cancel, each with more variance than the channels have.
     excess = np.maximum(shares.max(axis=1, keepdims=True), 1)
     shape, shares = shape / np.sqrt(excess), shares / excess
-    order = np.argsort(-shares.mean(axis=1) * np.abs(poles) / visible_decay)
+    order = np.argsort(-shares.mean(axis=1) / visible_decay)
     return Modes(frequency[is_mode][order], decay[is_mode][order], shape[order], shares[order])

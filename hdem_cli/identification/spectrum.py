@@ -7,7 +7,8 @@ import numpy as np
 from hdem_cli.measurements.types import Array
 
 _LONGEST_WINDOW = 2048
-_MOST_CHANNELS = 200
+_MOST_CHANNELS = 100
+_PADDING = 4  # so that a peak is drawn where it is
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,14 @@ def mean_spectrum(pieces: list[Array], rate: float) -> Spectrum:
     longest, frames = max(map(len, pieces)), sum(map(len, pieces))
     length = max(min(_LONGEST_WINDOW, longest - 1, frames // 6), 4)
     every, taper = 1 + pieces[0].shape[1] // _MOST_CHANNELS, np.hanning(length)[:, None]
-    power = np.zeros((length // 2, pieces[0][:, ::every].shape[1]))
+    power = np.zeros((_PADDING * length // 2 + 1 - _PADDING, pieces[0][:, ::every].shape[1]))
     for piece in pieces:
         for start in range(0, len(piece) - length + 1, length // 2):
-            power += np.abs(np.fft.rfft(piece[start : start + length, ::every] * taper, axis=0)[1:]) ** 2
-    density = np.mean(power / np.maximum(power.sum(axis=0), 1e-300), axis=1) * length / rate
-    return Spectrum(np.fft.rfftfreq(length, 1 / rate)[1:], density)
+            power += (
+                np.abs(
+                    np.fft.rfft(piece[start : start + length, ::every] * taper, _PADDING * length, axis=0)[_PADDING:]
+                )
+                ** 2
+            )
+    density = np.mean(power / np.maximum(power.sum(axis=0), 1e-300), axis=1) * _PADDING * length / rate
+    return Spectrum(np.fft.rfftfreq(_PADDING * length, 1 / rate)[_PADDING:], density)

@@ -1,4 +1,4 @@
-"""A baseline that ignores time: minimise tr(S P) - log det P + lambda |P|_1 on frames far enough apart to be independent.
+"""A baseline that ignores time: minimise tr(S P) - log det P + lambda |P|_1 on frames far apart.
 
 The support of P is not that of A: it joins nodes that share a parent, and can miss an edge.
 """

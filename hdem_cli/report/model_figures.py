@@ -85,11 +85,12 @@ def draw_parameters(stem: Path, table: pd.DataFrame) -> None:
                 axes.set_xticks(places, [literal(name[:12]) for name in rows["name"]], rotation=90, fontsize=6)
 
 
-def draw_injections(stem: Path, table: pd.DataFrame) -> None:
+def draw_injections(stem: Path, injections: pd.DataFrame) -> None:
+    table = injections.pivot_table("value", "time", "name")
     with figure(stem, PAGE, 2.6, _PNG) as drawn:
         axes, time = drawn.subplots(), table.index - table.index[0]
         axes.plot(time, table.to_numpy(), color=GREY, linewidth=0.3, alpha=0.5)
         for name in table.std(ddof=0).nlargest(5).index:
-            axes.plot(time, table[name].to_numpy(), label=f"Bus {literal(str(name))}")
+            axes.plot(time, table[name].to_numpy(), marker=".", label=f"Bus {literal(str(name))}")
         axes.set(xlabel="Time (s)", ylabel="Injection", title="Slowly moving injections")
         drawn.legend(loc="outside right center")

@@ -24,7 +24,13 @@ def parameter_table(model: Model) -> pd.DataFrame | None:
 def injection_table(model: Model) -> pd.DataFrame | None:
     if (injections := model.injections) is None:
         return None
-    return pd.DataFrame(injections.value, pd.Index(injections.time, name="time"), list(injections.names))
+    table = pd.MultiIndex.from_product([injections.time, injections.names], names=["time", "name"]).to_frame(
+        index=False
+    )
+    table["value"] = injections.value.ravel()
+    if injections.half_width is not None:
+        table["lower"], table["upper"] = (table["value"] + sign * injections.half_width.ravel() for sign in (-1, 1))
+    return table
 
 
 def mode_table(model: Model, modes: Modes) -> pd.DataFrame:

@@ -48,7 +48,7 @@ class Identified:
     @property
     def injections(self) -> pd.DataFrame | None:
         table = model_tables.injection_table(self.model)
-        return None if table is None else table.set_axis(self.clock.stamps(table.index.to_numpy()).rename("time"))
+        return None if table is None else table.assign(time=self.clock.stamps(table["time"].to_numpy()))
 
     @property
     def modes(self) -> pd.DataFrame:
@@ -66,7 +66,7 @@ class Identified:
             (folder / name).unlink(missing_ok=True)
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
-                write_table(folder / f"{name}.csv", table.reset_index() if table.index.name else table)
+                write_table(folder / f"{name}.csv", table)
         if plots:
             self._draw(folder)
         model = self.model

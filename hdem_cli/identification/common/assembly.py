@@ -48,8 +48,8 @@ def assemble(
     observation[sample.channel, np.arange(sample.size)] = 1
     if sample.angles:
         # The common angle wanders freely: its noise is wide enough that any course of it fits.
-        reference = series.values[:, sample.angles[0]]
-        widest = np.nanmax(np.abs(reference[sampled.stride :] - reference[: -sampled.stride]))
+        angles = series.values[:, sample.angles[:2]]
+        widest = np.nanmax(np.abs(angles[sampled.stride :] - angles[: -sampled.stride]))
         states = (*states, series.channels[sample.angles[0]])
         transition, process_noise = block_diag(transition, 1), block_diag(process_noise, (3 * widest) ** 2)
         observation = np.column_stack([observation, np.isin(np.arange(len(observation)), sample.angles)])

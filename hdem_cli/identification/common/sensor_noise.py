@@ -26,13 +26,14 @@ def estimate_sensor_noise(covariance: Array, count: float, mixing: Array) -> Arr
     whiten_after = _whitener(covariance[after, after] - covariance[after, now] @ forward)
     trace = whiten_after @ (covariance[after, before] - covariance[after, now] @ backward) @ whiten_before.T
     # The unknowns are shares of the most noise that each channel's innovation has room for.
-    room = 1 / np.sum((whiten_after @ mixing) ** 2, axis=0)
+    exposure = np.sum((whiten_after @ mixing) ** 2, axis=0)
+    room = 1 / np.where(exposure > 0, exposure, np.inf)  # a lone angle is in no column
     right = whiten_before @ backward.T @ mixing * room
     transition, prior = forward.T, np.eye(len(room)) / (_SHARE_SPREAD**2 * count)
     for _ in range(8):
         left = whiten_after @ transition @ mixing
         normal, evidence = (left.T @ left) * (right.T @ right), np.sum(left * (trace @ right), axis=0)
-        common = evidence.sum() / normal.sum()
+        common = evidence.sum() / max(normal.sum(), 1e-12)
         share = np.clip(np.linalg.solve(normal + prior, evidence + common * np.diag(prior)), 0, 1)
         noise = (mixing * share * room) @ mixing.T
         shrink = 0.9 / max(eigh(noise, gram, eigvals_only=True)[-1], 0.9)  # some signal is left in every direction
