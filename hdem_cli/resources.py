@@ -13,6 +13,12 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 CONF = _ROOT / "conf"
 DATA = _ROOT / "data"
+BUNDLED = "bundled:"
+
+
+def locate(name: str) -> Path:
+    """A prefix marks a file in data/, so that one of the same name in the current folder is never taken for it."""
+    return DATA / name.removeprefix(BUNDLED) if name.startswith(BUNDLED) else Path(name)
 
 
 def choices(group: str) -> list[str]:

@@ -35,6 +35,8 @@ def describe(error: BaseException) -> str:
 @contextmanager
 def one_line_errors(program: str) -> Iterator[None]:
     """Any other exception is a bug, and keeps its traceback."""
+    # Python's helper process would otherwise remark on the locks of workers that were stopped.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     previous = signal.signal(signal.SIGTERM, terminate)
     try:
         yield

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from hdem_cli.errors import InputError
-from hdem_cli.resources import DATA
+from hdem_cli.resources import locate
 from hdem_cli.storage import write_text
 
 RECORD_FILE = "job.json"
@@ -106,7 +106,7 @@ def _named_files(value: Any, key: str = "") -> Iterator[Path]:
     elif key == "_target_":
         yield from _source_file(str(value))
     elif isinstance(value, str) and value:
-        for name in [value, str(DATA / value), *sorted(glob.glob(value))]:  # noqa: PTH207 (Path.glob needs a root)
+        for name in [str(locate(value)), *sorted(glob.glob(value))]:  # noqa: PTH207 (Path.glob needs a root)
             # os.path, because any text may come here, and pathlib raises on a name that is too long.
             inside = sorted(Path(name).iterdir()) if os.path.isdir(name) else [Path(name)]  # noqa: PTH112
             yield from filter(os.path.isfile, inside)

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 VOLTAGE_STEP = 1e-5  # pu; whole steps between frames compress far better than floats
 DEFAULT_RATE = 60.0
 MAX_VALUES = 500_000_000
+_STEPS_RULE = f"`vm_steps` holds the first frame, then each change, in whole steps of {VOLTAGE_STEP:g} pu"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ def read_event_set(path: Path) -> EventSet:
         vm *= VOLTAGE_STEP
         if not np.isfinite(vm).all():
             raise InputError(f"{path} has missing or infinite voltages; an event set holds every bus at every frame")
+        if not 0.5 < np.median(vm[:, 0]) < 1.5:
+            raise InputError(f"{path} does not start near 1 pu; {_STEPS_RULE}")
         return EventSet(
             vm=vm,
             buses=buses,
@@ -86,6 +89,8 @@ def _check_layout(path: Path, groups: list[h5py.Group], buses: tuple[str, ...]) 
     for group in groups:
         if not isinstance(group, h5py.Group) or "vm_steps" not in group:
             raise InputError(f"{path}: {group.name} has no `vm_steps`")
+        if group["vm_steps"].dtype.kind not in "iuf":
+            raise InputError(f"{path}: {group.name} holds no numbers; {_STEPS_RULE}")
         shape, first = group["vm_steps"].shape, groups[0]["vm_steps"].shape
         if len(shape) != 2 or shape[0] < 2 or shape != (first[0], len(buses)):
             raise InputError(
@@ -112,7 +117,8 @@ def _read_rate(path: Path, file: h5py.File) -> float:
 def _read_event(attributes: Mapping[str, Any]) -> Event:
     known = {item.name: _as_python(attributes[item.name]) for item in fields(Event) if item.name in attributes}
     places = {name: _as_text(value) for name, value in known.items() if name.endswith("bus")}
-    return Event(**({"kind": "unknown", "start": 0.0} | known | places))
+    unlabelled: dict[str, Any] = {"kind": "unknown", "start": 0.0}
+    return Event(**(unlabelled | known | places))
 
 
 def _all_numbers(event_set: EventSet) -> bool:

@@ -68,21 +68,31 @@ def andes_messages() -> Iterator[list[logging.LogRecord]]:
 
 def load_system(case: Path, dynamics: Path | None) -> System:
     """Load without setting up, so that devices can still be added."""
-    system = import_extra("andes", extra="simulate").load(
+    andes = import_extra("andes", extra="simulate")
+    system = andes.System(
         str(case),
-        addfile=str(dynamics) if dynamics else None,
-        setup=False,
-        use_input_path=False,  # else a name with brackets is taken as a glob
         no_output=True,
         default_config=True,
         # ANDES's own stability test counts a tripped unit, whose angle stands still, as out of step.
         config_option=["PV.pv2pq=1", "TDS.no_tqdm=1", "TDS.criteria=0"],
     )
-    if system is None:
+    psse = import_extra("andes.io.psse", extra="simulate")
+    if case.suffix.lower() == ".raw":
+        is_read = psse.read(system, _records(case, title_lines=3))
+    else:
+        is_read = andes.io.parse(system)
+    if not is_read or (dynamics and not psse.read_add(system, _records(dynamics, title_lines=0))):
         raise ValueError("its format is not recognised")
     for scripted in (system.Toggle, system.Fault, system.Alter):
         scripted.u.v = [0] * scripted.n
     return system
+
+
+def _records(path: Path, title_lines: int) -> io.StringIO:
+    """A PSS/E file without the blank lines and column headings that ANDES's reader trips over."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    lines = [line for line in text.lstrip().splitlines() if not line.startswith("@!")]
+    return io.StringIO("\n".join(lines[:title_lines] + [line for line in lines[title_lines:] if line.strip()]))
 
 
 def open_study(case: Path, dynamics: Path | None) -> Study:
