@@ -23,7 +23,7 @@ calibration: null  # the calibration.h5 of an earlier run on this case, to start
 start: null  # the first time to write, on the PMU file's clock; the fit uses all the data
 end: null  # the last
 buses: null  # the buses to write, as [12,45]
-out: null  # .csv, .parquet or .h5; by default in the run's folder. In a sweep each job adds to the name
+out: null  # .csv, .parquet or .h5; by default in the run's folder. In a sweep, vary it: 'out=${pmu}.h5'
 overwrite: false  # replace `out` if it exists
 check: true  # withhold scans in turn, and report each bus's error
 

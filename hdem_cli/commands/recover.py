@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 
 from hdem_cli.errors import InputError
 from hdem_cli.resources import DATA
@@ -18,7 +17,6 @@ _METHOD_KEYS = ("window", "net", "seed", "device")
 
 
 def main(settings: dict[str, Any], folder: Path) -> None:
-    hydra = HydraConfig.get()
     arguments = {key: settings[key] for key in ("timezone", "dayfirst", "outages", "start", "end", "buses")}
     arguments |= {key: _as_paths(key, settings[key]) for key in _FILES}
     if arguments["pmu"] is None and arguments["scada"] is None:
@@ -26,12 +24,9 @@ def main(settings: dict[str, Any], folder: Path) -> None:
         print(f"No pmu= or scada= given, so this is the bundled example in {DATA}.")
     elif arguments["pmu"] is None or arguments["scada"] is None:
         raise InputError("give both pmu= and scada=, or neither to run the example")
-    names_each_job = any(word.startswith("out=") and "${" in word for word in hydra.overrides.task)
-    if arguments["out"] and hydra.mode == RunMode.MULTIRUN and not names_each_job:
-        arguments["out"] = _for_job(arguments["out"], arguments["pmu"], folder)
     if method := settings.get("method"):
         shared = {key: settings[key] for key in _METHOD_KEYS if key in method and settings[key] is not None}
-        arguments["method"] = method | shared | {"_name_": hydra.runtime.choices["method"]}
+        arguments["method"] = method | shared | {"_name_": HydraConfig.get().runtime.choices["method"]}
 
     result = recover(**arguments, check=settings["check"], overwrite=settings["overwrite"], folder=folder, keep=False)
     print(result.summary)
@@ -62,9 +57,3 @@ def _as_paths(key: str, value: Any) -> Any:
     if isinstance(value, list | dict | bool) or value == "":
         raise InputError(f"{key}={value} should be the name of a file")
     return None if value is None else Path(str(value))
-
-
-def _for_job(out: Path, pmu: Path | list[Path], folder: Path) -> Path:
-    """Add the event file's name, and the digest that ends the job folder's, since other keys may be swept too."""
-    event = pmu.stem if isinstance(pmu, Path) and pmu.exists() else "job"
-    return out.with_name(f"{out.stem}-{event}-{folder.name.rpartition('_')[2]}{out.suffix}")

@@ -17,7 +17,7 @@ def render(**content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count="{:,}".format, pu="{:.3f}".format, brief=_brief, chance=_chance)
+    environment.filters.update(count="{:,}".format, pu="{:.3f}".format, brief=_brief, chance=_chance, bus=_bus)
     environment.globals.update(colours=colours, graph_size=graph, plot=trace, most_rows=MOST_ROWS)
     return environment.get_template("report.html").render(content)
 
@@ -25,6 +25,10 @@ def render(**content: Any) -> str:
 def _brief(value: float) -> str:
     """Two significant digits, with no exponent for ordinary sizes."""
     return "\u2013" if value != value else f"{float(f'{value:.2g}'):g}" if value >= 10 or not value else f"{value:#.2g}"
+
+
+def _bus(name: str) -> str:
+    return f"Bus {name}" if name.isdecimal() else name
 
 
 def _chance(probability: float) -> str:

@@ -26,8 +26,11 @@ class HeatMap:
     buses_per_row: int
 
 
-def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array) -> HeatMap:
-    """`troughs` and `peaks` are (columns, buses), in percent from each bus's usual level."""
+def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array, breaks: Array) -> HeatMap:
+    """`troughs` and `peaks` are (columns, buses), in percent from each bus's usual level.
+
+    `times` has one entry for each column, and `breaks` are the columns at which a record starts.
+    """
     group = -(-len(buses) // _ROWS)
     starts = np.arange(0, len(buses), group)
     low, high = np.fmin.reduceat(troughs, starts, axis=1), np.fmax.reduceat(peaks, starts, axis=1)
@@ -35,7 +38,11 @@ def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array) -
     image.putpalette(PALETTE.tobytes())
     image.save(png := io.BytesIO(), "PNG", compress_level=3)
     labelled = range(0, len(buses), -(-len(buses) // _BUS_LABELS))
-    ticks = np.unique(np.arange(_TIME_LABELS) * len(times) // _TIME_LABELS)
+    ticks = np.arange(_TIME_LABELS) * len(times) // _TIME_LABELS
+    # A label near the start of a record moves to it, where it says more.
+    nearest = breaks[abs(breaks - ticks[:, None]).argmin(axis=1)]
+    ticks = np.where(abs(nearest - ticks) <= len(times) / _TIME_LABELS / 2, nearest, ticks)
+    ticks = ticks[np.diff(ticks, prepend=-len(times)) >= 0.75 * len(times) / _TIME_LABELS]
     return HeatMap(
         png=base64.b64encode(png.getvalue()).decode(),
         height=int(np.clip(20 * len(buses), 40, 400 if len(starts) <= 400 else _ROWS)),

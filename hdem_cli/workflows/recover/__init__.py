@@ -12,7 +12,7 @@ from hdem_cli.measurements.sources import Source, list_files
 from hdem_cli.measurements.types import Recovery
 from hdem_cli.measurements.writing import check_output as check_format
 from hdem_cli.measurements.writing import write_recovery
-from hdem_cli.recovery.interface import Learnt
+from hdem_cli.recovery.interface import Learnt, Method
 from hdem_cli.storage import check_output
 from hdem_cli.workflows.recover.findings import Findings
 from hdem_cli.workflows.recover.job import Job, Request, fit
@@ -39,7 +39,7 @@ def recover(
     pmu: Source,
     scada: Source,
     *,
-    method: str | Mapping[str, Any] | None = None,
+    method: str | Mapping[str, Any] | Method | None = None,
     network: str | Path | None = None,
     outages: str | Path | Sequence[str] | None = None,
     faults: str | Path | pd.DataFrame | None = None,
@@ -61,7 +61,7 @@ def recover(
 
     `folder` receives the report, the tables and the calibration, and the voltages unless `out` is given.
     `keep=False` leaves the voltages out of the result, for records too long to hold.
-    `settings` go to the method, which is a name or a config with a `_target_`.
+    `method` is a name, a config with a `_target_`, or an object with `fit`. `settings` go to the first two.
     """
     request = Request(
         pmu, scada, method, settings, network, outages, faults, calibration, channels, timezone, dayfirst,

@@ -30,7 +30,7 @@ class Findings:
 
         # A window runs from a disturbance to the next. The first in a record also takes in what precedes it.
         records = np.unique(np.clip([record.start for record in pmu.records], frames.start, None))
-        records = records[records < frames.stop]
+        self.record_starts = records = records[records < frames.stop]
         starts = np.array([each.start for each in self.disturbances])
         onsets = np.searchsorted(pmu.time, starts).clip(frames.start)
         record = np.searchsorted(records, onsets, "right") - 1
@@ -42,6 +42,9 @@ class Findings:
 
         length = frames.stop - frames.start
         columns = frames.start + np.arange(min(length, COLUMNS)) * length // min(length, COLUMNS)
+        # The column in which a record begins, begins with it.
+        columns[np.searchsorted(columns, records, "right") - 1] = records
+        columns[0] = frames.start
         self.extremes = Extremes(columns, windows, job.one_per_unit)
 
     def stream(self) -> Iterator[Recovery]:
@@ -155,6 +158,6 @@ class Findings:
             where = "".join(f" at {name} ({chance:.0%})" for name, chance in self.places(event)[:1])
             lines.append(
                 f"  {clock.label(self.disturbances[event].start)}  {row['kind']}{where}; "
-                f"lowest {row['lowest_positive_sequence_pu']:.3f} pu at {row['lowest_bus']}"
+                f"lowest {row['lowest_positive_sequence_pu']:.3f} pu at bus {row['lowest_bus']}"
             )
         return "\n".join(lines)

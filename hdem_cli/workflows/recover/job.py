@@ -15,7 +15,7 @@ from hdem_cli.measurements.inputs import Inputs
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.reading import read_measurements
 from hdem_cli.measurements.types import Array, Measurements, Recovery
-from hdem_cli.recovery.interface import Fitted, Learnt, predict_blocks
+from hdem_cli.recovery.interface import Fitted, Learnt, Method, predict_blocks
 from hdem_cli.settings import require
 from hdem_cli.workflows.recover import knowledge
 from hdem_cli.workflows.recover.check import check_scans, no_check
@@ -31,7 +31,7 @@ class Request:
 
     pmu: Any
     scada: Any
-    method: str | Mapping[str, Any] | None
+    method: str | Mapping[str, Any] | Method | None
     settings: Mapping[str, Any]
     network: Any
     outages: Any
@@ -122,9 +122,11 @@ def _choose_method(request: Request) -> tuple[str, Any]:
     chosen = request.method or ("fusion" if request.network is None else "network")
     if isinstance(chosen, str):
         name, method = chosen, resources.load("method", chosen, **request.settings)
-    else:
+    elif isinstance(chosen, Mapping):
         described = {**chosen, **request.settings}
         name, method = described.pop("_name_", str(described.get("_target_"))), resources.build(described)
+    else:
+        name, method = type(chosen).__name__, chosen
     if request.network is None and name == "network":
         raise InputError("method=network needs the grid's power-flow case; add network=case.raw")
     for key, setting in (("outages", None), ("faults", "known_faults"), ("calibration", "calibration")):

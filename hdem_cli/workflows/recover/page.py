@@ -43,6 +43,7 @@ class _Page:
         depth = np.nan_to_num(self._percent(extremes.lowest)[:, job.shown][:, job.sources[job.shown] != "de-energised"])
         depth = depth.min(axis=1, initial=0)
         first, *others = np.argsort(depth, kind="stable")[:_SAGS].tolist()
+        breaks = np.flatnonzero(np.isin(extremes.columns, findings.record_starts))
         checked = job.check.dropna(subset="error_percent")
         return render(
             method=job.method,
@@ -69,7 +70,9 @@ class _Page:
             ),
             events=[self._event(event) for event in range(len(findings.disturbances))],
             sags=[self._sag(window) for window in (first, *(w for w in others if depth[w] < -_WORTH_DRAWING))],
-            heat_map=heat_map(troughs, peaks, [job.buses[index] for index in job.shown], time[extremes.columns]),
+            heat_map=heat_map(
+                troughs, peaks, [job.buses[index] for index in job.shown], time[extremes.columns], breaks
+            ),
             check=checked,
             worst=[self._largest_miss(row) for row in checked.head(_TRACES).itertuples()],
             suspects=[

@@ -25,8 +25,9 @@ def fit_placed(method: Method, measurements: Measurements, network: Network | No
     if placed.all():
         return method.fit(measurements, network)
     is_pmu = np.arange(len(names)) < len(measurements.pmu.channels)
-    if not placed[is_pmu].any():
-        raise InputError("the case has every PMU's bus isolated or de-energised; check network= and outages=")
+    for stream, channels in (("PMU", is_pmu), ("SCADA", ~is_pmu)):
+        if not placed[channels].any():
+            raise InputError(f"no {stream} channel has an energised bus of its own; check network= and outages=")
 
     warnings = [
         f"{reason}, so these were recovered without it: {first_few(list(compress(names, these)))}"
@@ -36,10 +37,13 @@ def fit_placed(method: Method, measurements: Measurements, network: Network | No
         )
         if these.any()
     ]
+    # Every PMU, and one SCADA point at the least.
+    others = ~placed | (np.arange(len(names)) <= is_pmu.sum())
     main = method.fit(_only(measurements, placed), network)
-    rest = resources.load("method", "fusion").fit(_only(measurements, is_pmu | ~placed))
+    rest = resources.load("method", "fusion").fit(_only(measurements, others))
     learnt = replace(main.learnt, warnings=(*warnings, *main.learnt.warnings))
-    parts = (main, rest, names + main.buses[placed.sum() :], learnt, placed[~is_pmu][measurements.scada.channel])
+    readings = np.array([others, placed])[:, ~is_pmu][:, measurements.scada.channel]
+    parts = (main, rest, names + main.buses[placed.sum() :], learnt, readings)
     return _JoinedAndChecking(*parts) if isinstance(main, SelfChecking) else _Joined(*parts)
 
 
@@ -49,7 +53,7 @@ class _Joined:
     rest: Fitted
     buses: tuple[str, ...]
     learnt: Learnt
-    is_placed: Array  # for each reading
+    readings: Array  # (2, readings): which of them `rest` and `main` were given
 
     @cached_property
     def _columns(self) -> Array:
@@ -67,9 +71,9 @@ class _Joined:
 
 class _JoinedAndChecking(_Joined):
     def held_out(self) -> Array:
-        predicted = np.full(len(self.is_placed), np.nan)
-        for fitted, readings in ((self.main, self.is_placed), (self.rest, ~self.is_placed)):
-            if isinstance(fitted, SelfChecking) and readings.any():
+        predicted = np.full(self.readings.shape[1], np.nan)
+        for fitted, readings in zip((self.rest, self.main), self.readings, strict=True):
+            if isinstance(fitted, SelfChecking):
                 predicted[readings] = fitted.held_out()
         return predicted
 
