@@ -7,7 +7,7 @@ import numpy as np
 
 from hdem_cli.errors import InputError
 from hdem_cli.identification.interface import BusChannels, Graph, Model, Structure
-from hdem_cli.identification.screening import screen
+from hdem_cli.identification.screening import screen, without_spikes
 from hdem_cli.identification.units import in_radians, phase_angles
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.types import Array, Series
@@ -60,7 +60,10 @@ def prepare(
         buses = tuple(dict.fromkeys(inputs.buses[channel] for channel in kept))
         places = np.array([buses.index(inputs.buses[channel]) for channel in kept])
         bus_channels = _bus_channels(buses, places, quantities[kept])
-    chosen, graph = _select(series, kept), None
+    chosen, spiked = without_spikes(_select(series, kept))
+    if spiked:
+        notes.append(f"Lone spikes were taken as missing in: {first_few(spiked)}.")
+    graph = None
     if links is not None:
         graph = _graph(links, chosen.channels, set(series.channels), screened.originals)
         if hidden := graph.nodes[len(kept) :]:

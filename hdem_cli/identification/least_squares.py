@@ -36,7 +36,8 @@ class LeastSquares(FullyObserved):
             require("estimator.order", self.order, self.order in (None, 1), "1 where there is a graph or a grid")
         if structure.graph is not None:
             return self._on_graph(sampled, structure.graph)
-        require_steps(sampled, sampled.sample.size * (self.order or 1) * 5 // 4 + 10, (self.order or 1) + 1)
+        features = sampled.sample.size * (self.order or 1)
+        require_steps(sampled, features + min(2 * features + 20, 300), (self.order or 1) + 1)
         fit = self.first_order(sampled)
         if is_grid and structure.bus_channels is not None:
             rows = SwingRows.of(fit, structure.bus_channels)
@@ -48,7 +49,10 @@ class LeastSquares(FullyObserved):
         order = self.order or (1 if fit.sensor_noise is not None else _choose_order(sampled))
         if order > 1:
             return _higher_order(sampled, order)
-        return fit.model(fit.regression.dense, edges=_significant_edges(sampled, fit.regression), chosen={"order": 1})
+        edges, notes = _significant_edges(sampled, fit.regression), []
+        if fit.regression.count < 10 * features:
+            notes.append("With under ten steps for each channel, a dense model is noisy; estimator=l0 needs far fewer.")
+        return fit.model(fit.regression.dense, tuple(notes), edges=edges, chosen={"order": 1})
 
     def _on_graph(self, sampled: Sampled, graph: Graph) -> Model:
         """A hidden parent acts through every channel that it correlates with, so its children's rows are left free."""

@@ -1,6 +1,6 @@
 """Finding the channels that carry no dynamics of their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hdem_cli.identification.common.sample import FEWEST_WINDOWS
 from hdem_cli.measurements.types import Array, Series
 
 _COMPARED_FRAMES = 2000
+_SPIKE_RATIO = 6  # over the 95th percentile of a channel's changes: 12 standard deviations
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,18 @@ def _are_copies(changes: Array, is_known: Array) -> Array:
     count, sums = np.maximum(known.T @ known, 1), changes.T @ known
     shared, own = changes.T @ changes - sums * sums.T / count, (changes**2).T @ known - sums**2 / count
     return (shared**2 > (1 - 1e-8) * own * own.T) & (count >= FEWEST_WINDOWS)
+
+
+def without_spikes(series: Series) -> tuple[Series, list[str]]:
+    """Blank each lone reading that leaps far from both its neighbours, and name the channels that had one."""
+    changes = np.nan_to_num(np.diff(series.values, axis=0), copy=False)
+    limit = _SPIKE_RATIO * np.quantile(np.abs(changes[:: 1 + len(changes) // _COMPARED_FRAMES]), 0.95, axis=0)
+    rises, falls = changes > limit, changes < -limit
+    is_spike = ((rises[:-1] & falls[1:]) | (falls[:-1] & rises[1:])) & (limit > 0)
+    if not is_spike.any():
+        return series, []
+    values = series.values.copy()
+    values[1:-1][is_spike] = np.nan
+    return replace(series, values=values), [
+        series.channels[channel] for channel in np.flatnonzero(is_spike.any(axis=0))
+    ]

@@ -6,17 +6,19 @@ blocks, and large enough to matter. A level that drifts is no change.
 """
 
 import numpy as np
+from scipy.ndimage import convolve1d
 from scipy.special import fdtri
 
 from hdem_cli.identification.modes import Modes
 from hdem_cli.measurements.types import Array, Series
 
-_PARTS, _BLOCKS_IN_PART, _SHORTEST_BLOCK = 6, 8, 10
+_PARTS, _BLOCKS_IN_PART, _SHORTEST_BLOCK = 6, 8, 4
 _LAGS = 6
 _FALSE_ALARM = 1e-3
 _VARIANCE_RATIO = 2.0
 _CORRELATION_SHIFT = 0.3
 _BURST_RATIO = 10.0
+_LINE_RATIO, _LINE_SHARE = 100.0, 0.03
 _FEWEST_DECAYS = 10.0  # time constants that the record must span
 
 
@@ -25,17 +27,14 @@ def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
     reasons = []
     duration = len(series.time) / series.rate
     is_lasting = (modes.decay * duration < _FEWEST_DECAYS) & (modes.damping_ratio < 0.02) & (modes.share > 0.02)
-    if is_lasting.any():
-        frequency = modes.frequency[is_lasting.argmax()]
-        reasons.append(
-            f"the {frequency:.3g} Hz oscillation does not die away within it, so it may be forced or growing"
-        )
+    groups = _groups(len(series.channels), len(series.time))
+    lasting = [*modes.frequency[is_lasting], *(line for channels in groups for line in _lines(series, channels))]
+    if lasting:
+        reasons.append(f"the {lasting[0]:.3g} Hz oscillation is forced, growing, or too slow to die away within it")
     length = len(series.time) // (_PARTS * _BLOCKS_IN_PART)
     if length < _SHORTEST_BLOCK:
         return reasons
-    variance, correlation = np.concatenate(
-        [_by_block(series, channels, length) for channels in _groups(len(series.channels), len(series.time))], axis=2
-    )
+    variance, correlation = np.concatenate([_by_block(series, channels, length) for channels in groups], axis=2)
     typical = np.nanmedian(variance, axis=0)
     # A coarsely rounded channel is flat in some blocks, which is no change in the system.
     level = np.log(variance + 0.05 * np.nanmean(variance, axis=0))
@@ -55,6 +54,25 @@ def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
 def _groups(channels: int, frames: int) -> list[slice]:
     width = max(2_000_000 // frames, 1)
     return [slice(first, first + width) for first in range(0, channels, width)]
+
+
+def _lines(series: Series, channels: slice) -> Array:
+    """The frequencies, strongest first, of spectral peaks that are as narrow as the record allows.
+
+    A fitted model takes a steady sinusoid in noise for a lightly damped mode.
+    """
+    record = max(series.records, key=lambda frames: frames.stop - frames.start)
+    changes = np.diff(series.values[record, channels].T, axis=1)
+    if (frames := changes.shape[1]) < 100:
+        return np.zeros(0)
+    power = np.abs(np.fft.rfft(np.nan_to_num(changes) * np.hanning(frames), axis=1)) ** 2
+    offsets = np.abs(np.arange(-12, 13))
+    background = convolve1d(power, (offsets > 2) / np.sum(offsets > 2), axis=1, mode="mirror")[:, 5:]
+    power, frequency = power[:, 5:], np.fft.rfftfreq(frames, 1 / series.rate)[5:]
+    of_levels = power / np.sin(np.pi * frequency / series.rate) ** 2
+    share = np.maximum(*(part / (part.sum(axis=1, keepdims=True) + 1e-300) for part in (power, of_levels)))
+    strength = np.sum(share * (share > _LINE_SHARE) * (power > _LINE_RATIO * background), axis=0)
+    return frequency[np.argsort(-strength)[: np.count_nonzero(strength)]]
 
 
 def _by_block(series: Series, channels: slice, length: int) -> Array:

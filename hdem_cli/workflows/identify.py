@@ -27,6 +27,7 @@ from hdem_cli.settings import require_number
 from hdem_cli.workflows.identified import Identified
 
 BED_KEYS = tuple(item.name for item in fields(Bed))
+_BROKE_DOWN = "the fit broke down, as it can where channels are free of noise; try another estimator, or fewer channels"
 _GRAPH_COLUMNS = {"source": ("from", "parent", "cause"), "target": ("to", "child", "effect")}
 
 
@@ -101,10 +102,13 @@ def _fit(
         own = {item.name for item in fields(estimator)}
         estimator = replace(estimator, **{key: value for key, value in passed.items() if key in own and value})
     started = time.perf_counter()
-    model = estimator.fit(series, structure)
+    try:
+        model = estimator.fit(series, structure)
+    except (np.linalg.LinAlgError, FloatingPointError) as error:
+        raise InputError(_BROKE_DOWN) from error
     seconds = time.perf_counter() - started
     if not (np.isfinite(model.transition).all() and np.isfinite(model.process_noise).all()):
-        raise InputError("the fit broke down on this series; try estimator=least_squares, or fewer channels")
+        raise InputError(_BROKE_DOWN)
     if total_inertia is not None:
         model = _on_scale(model, total_inertia)
 

@@ -12,6 +12,8 @@ from hdem_cli.identification.common.sampling import Sampled
 from hdem_cli.identification.interface import Edges, Model
 from hdem_cli.measurements.types import Array
 
+_FEW_STEPS = 400
+
 
 def require_steps(sampled: Sampled, needed: int, frames: int = 2) -> None:
     """Refuse a series with too few steps to determine the model."""
@@ -59,6 +61,9 @@ def assemble(
     drift_period = (longest if sampled.block == LEVEL_PER_RECORD else sampled.block) / series.rate
     if drift_period:
         notes = (*notes, f"The level drifts, so one was fitted for every {drift_period:.3g} s.")
+    if (steps := sampled.steps(2)) < _FEW_STEPS:
+        doubt = f"a standardised weight is uncertain by {steps**-0.5:.2f} or more, and weak edges are missed"
+        notes = (*notes, f"With only {steps:.0f} steps, {doubt}.")
     return Model(
         step=sampled.step,
         states=states,

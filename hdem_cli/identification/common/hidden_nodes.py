@@ -47,6 +47,7 @@ class HiddenNodes:
         moments = np.block([[self.products, mixed.T], [mixed, among]])[np.ix_(order, order)]
         return Regression.of_last(moments, len(transition), steps), smoothed.log_likelihood
 
+    @np.errstate(over="raise", invalid="raise")
     def step(self, estimate: Estimate) -> Estimate:
         regression, log_likelihood = self.expect(estimate)
         ridge = self.prior_precision * np.append(estimate.noise, np.ones(len(self.allowed) - self.observed))[:, None]
@@ -76,7 +77,7 @@ class HiddenNodes:
             shape, observed = estimate.transition.shape, self.observed
             try:
                 estimate = self.step(Estimate(leap[:-observed].reshape(shape), np.exp(leap[-observed:].clip(-30, 30))))
-            except np.linalg.LinAlgError:  # the leap made an unstable node that nothing reveals
+            except (np.linalg.LinAlgError, FloatingPointError):  # the leap made an unstable node that nothing reveals
                 estimate = Estimate(twice.transition, twice.noise)
             if estimate.merit >= reached:
                 longest *= 2 if length == longest else 1

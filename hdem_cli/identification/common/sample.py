@@ -12,7 +12,7 @@ from hdem_cli.identification.interface import Structure
 from hdem_cli.measurements.types import Array, Series
 
 MOST_CHANNELS = 2000
-FEWEST_WINDOWS = 20
+FEWEST_WINDOWS = 40
 _CHUNK_VALUES = 4_000_000
 
 # Two values of `block`, which is otherwise the number of frames that share a level.

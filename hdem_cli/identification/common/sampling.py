@@ -13,6 +13,7 @@ from hdem_cli.settings import require_number
 _SHORTEST_BLOCK = 200  # steps; a level for each block biases a coefficient by about one over this
 _LEVEL_COST = 3.0  # a level that is not needed gains 1 in deviance, or up to 2.5 on a random walk
 _LONGEST_STRIDE = 32
+_LOOKED_AT = 5000  # frames
 
 
 @dataclass(frozen=True)
@@ -85,16 +86,21 @@ def _choose_block(sample: Sample) -> int:
 def _choose_stride(sample: Sample, block: int) -> int:
     """The shortest stride whose model, iterated, predicts a longer stride about as well as that stride's own.
 
-    Filtered or held readings fail this at one frame. A stride is tried only while most columns stay correlated over
+    Filtered readings fail this at one frame. A stride is tried only while most columns stay correlated over
     it, so that no oscillation is aliased.
     """
+    changes = np.diff(sample.values[:_LOOKED_AT], axis=0)
+    is_new = np.any(changes != 0, axis=1)[np.isfinite(changes).all(axis=1)]
+    if is_new.any() and len(spans := np.diff(np.flatnonzero(is_new))) > FEWEST_WINDOWS and spans.min() > 1:
+        return int(spans.min())  # each reading is held for several frames
     regressions: dict[int, Regression] = {}
     stride = 1
     while (
         stride <= _LONGEST_STRIDE and (candidate := Sampled(sample, stride, block)).steps(2) >= 20 * sample.size + 100
     ):
         regression = candidate.regression()
-        if np.quantile(np.diag(regression.cross) / np.diag(regression.gram), 0.25) < 0.6:
+        memory = np.diag(regression.cross) / np.diag(regression.gram)
+        if np.quantile(memory, 0.25) < 0.5 or memory.min() < -0.1:
             break
         regressions[stride] = regression
         stride *= 2
