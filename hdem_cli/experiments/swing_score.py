@@ -18,7 +18,11 @@ def score_swing(bed: SwingBed, recording: Recording, model: Model) -> dict[str, 
     scale = truth.inertia.sum() if parameters.are_ratios else 1.0
     true_values = {
         (kind, name): value
-        for kind, names in (("inertia", bed.graph.buses), ("damping", bed.graph.buses), ("susceptance", bed.graph.lines))
+        for kind, names in (
+            ("inertia", bed.graph.buses),
+            ("damping", bed.graph.buses),
+            ("susceptance", bed.graph.lines),
+        )
         for name, value in zip(names, getattr(truth, kind), strict=True)
     }
     true = np.array([true_values[row] for row in zip(parameters.kind, parameters.name, strict=True)]) / scale

@@ -1,11 +1,12 @@
 """The linear swing model of a grid. The state is every bus's angle, then every bus's frequency.
 
-    angle' = frequency
-    inertia frequency' + damping frequency = injection - laplacian angle + white noise
+angle' = frequency
+inertia frequency' + damping frequency = injection - laplacian angle + white noise
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -38,6 +39,14 @@ class SwingGraph:
         """(lines, buses): takes angles to the difference across each line."""
         identity = sparse.eye_array(self.size, format="csr")
         return identity[self.source] - identity[self.target]
+
+    def among(self, kept: Array) -> "SwingGraph":
+        """The buses where `kept` is true, and the lines between them."""
+        place, lines = np.cumsum(kept) - 1, kept[self.source] & kept[self.target]
+        ends = place[self.source[lines]], place[self.target[lines]]
+        return SwingGraph(
+            tuple(compress(self.buses, kept)), self.is_generator[kept], *ends, self.case_susceptance[lines]
+        )
 
     def laplacian(self, susceptance: Array) -> sparse.csr_array:
         return (self.incidence.T @ sparse.diags_array(susceptance) @ self.incidence).tocsr()

@@ -1,0 +1,1 @@
+"""The `swing` estimator: inertia, damping and susceptance by penalised maximum likelihood."""

@@ -1,0 +1,163 @@
+"""A cheaper criterion for a large grid in which every bus has both channels.
+
+    residual[t] = reading[t+1] - transition reading[t]
+
+is uncorrelated with reading[t-1], whatever the sensor noise. The cost is the weighted square of that correlation.
+It needs three moment matrices, taken once, where the likelihood needs a pass through the record at every step.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cholesky, inv, lu_factor, lu_solve, solve_triangular
+
+from hdem_cli.identification.swing.layout import Layout
+from hdem_cli.identification.windows import Windows
+from hdem_cli.measurements.types import Array
+
+_SENSOR_SPREAD = 0.1  # how well the log of a sensor's noise is taken to be known
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of reading[t] and of reading[t+1] with the whitened reading[t-1], as differences."""
+
+    present: Array
+    following: Array
+    windows: Windows
+
+    @classmethod
+    def of(cls, windows: Windows) -> "Moments":
+        size = windows.values.shape[-1]
+        sums = np.zeros((3, size, size))
+        for earlier, present, following in _triples(windows, windows.count):
+            for total, signal in zip(sums, (earlier, present, following), strict=True):
+                total += signal.T @ earlier
+        root = cholesky(sums[0], lower=True)
+        return cls(*(solve_triangular(root, total.T, lower=True).T for total in sums[1:]), windows)
+
+
+@dataclass(frozen=True)
+class Instrumental:
+    layout: Layout
+    moments: Moments
+    weights: Array  # the inverse covariance of the residuals' differences
+    noises: Array  # the logs of power noise / inertia^2 at each bus, then of each sensor's noise
+    noise_precision: Array
+
+    @classmethod
+    def at(cls, layout: Layout, moments: Moments, unknowns: Array, most_windows: int) -> "Instrumental":
+        """With the noises that the residuals of the model `unknowns` show, in up to `most_windows`."""
+        swing, buses = layout.swing(unknowns), layout.graph.size
+        discrete = swing.discretise(layout.step)
+        transition = discrete.transition
+        squares, sensors, frames = _residual_noise(layout, moments.windows, transition, most_windows)
+        by_state = sensors[np.argsort(layout.states)]
+        process = squares[buses:] - (by_state + transition**2 @ by_state)[buses:]
+        process = np.maximum(process, 0.05 * squares[buses:])
+        growth = process / discrete.covariance.diagonal()[buses:]
+        scale = np.sqrt(np.tile(growth, 2))
+        # Sensor noise enters twice, a frame apart, and the two cancel as far as each state stays where it is.
+        coupling = transition - np.diag(transition.diagonal())
+        covariance = discrete.covariance * np.outer(scale, scale) + (coupling * by_state) @ coupling.T
+        covariance[np.diag_indices(2 * buses)] += by_state * np.maximum(1 - transition.diagonal() ** 2, 0)
+        observation = sparse.csr_array(layout.observation)
+        noises = np.log(np.concatenate([growth * swing.noise / swing.inertia**2, sensors]))
+        doubt = np.concatenate([4 / frames * (squares[buses:] / process) ** 2, np.full(2 * buses, _SENSOR_SPREAD**2)])
+        return cls(layout, moments, inv(observation @ (observation @ covariance).T), noises, 1 / doubt)
+
+    @cached_property
+    def _regressors(self) -> Array:
+        return self.layout.about_means(self.moments.present.T).T[np.argsort(self.layout.states)]
+
+    @cached_property
+    def _to_noises(self) -> sparse.csr_array:
+        layout, rows = self.layout, sparse.eye_array(self.layout.size, format="csr")
+        return sparse.vstack([rows[layout.power_noise] - 2 * rows[layout.inertia], rows[layout.sensor_noise]]).tocsr()
+
+    def with_noises(self, unknowns: Array) -> Array:
+        matched = unknowns.copy()
+        matched[self.layout.power_noise.start :] += self.noises - self._to_noises @ unknowns
+        return matched
+
+    def evaluate(self, unknowns: Array) -> tuple[float, Array]:
+        layout, windows = self.layout, self.moments.windows
+        swing = layout.swing(unknowns)
+        discrete = swing.discretise(layout.step)
+        transition, observation = discrete.transition, sparse.csr_array(layout.observation)
+        correlation = self.moments.following - observation @ transition @ self._regressors
+        weighted = self.weights @ correlation
+        # The same correction for the trends as in the likelihood, less its first lag.
+        taken = windows.terms * windows.count
+        identity = np.eye(len(transition))
+        factors = lu_factor(np.exp(taken / windows.counted.sum()) * identity - transition)
+        cost = np.sum(correlation * weighted) / 2
+        cost += taken * (np.log(np.abs(factors[0].diagonal())).sum() + transition.trace())
+        by_transition = (
+            taken * (identity - lu_solve(factors, identity).T) - observation.T @ weighted @ self._regressors.T
+        )
+        off = self._to_noises @ unknowns - self.noises
+        gradient = layout.gradient(swing, discrete, by_transition, None)
+        return float(cost + off @ (self.noise_precision * off) / 2), gradient + (
+            self.noise_precision * off
+        ) @ self._to_noises
+
+    def information(self, unknowns: Array) -> Array:
+        """As in a regression of each bus's acceleration on its frequency and the angles across its lines."""
+        layout, graph = self.layout, self.layout.graph
+        swing, index = layout.swing(unknowns), np.arange(layout.size)
+        response = swing.injection_response(swing.discretise(layout.step).transition, layout.step)
+        response = sparse.csr_array(layout.observation) @ response
+        flows = swing.susceptance[:, None] * (graph.incidence @ self._regressors[: graph.size])
+        # Each force on a bus: its bus, its value, and the unknown that it grows with. Each shrinks as inertia grows.
+        bus = np.concatenate([np.arange(graph.size), graph.source, graph.target])
+        forces = np.vstack([swing.damping[:, None] * self._regressors[graph.size :], flows, -flows])
+        own = np.concatenate([index[layout.damping], index[layout.susceptance], index[layout.susceptance]])
+        rows = sparse.eye_array(layout.size, format="csr")
+        slopes = rows[own] - rows[bus]
+        shared = (response.T @ self.weights @ response)[np.ix_(bus, bus)] * (forces @ forces.T)
+        return slopes.T @ (slopes.T @ shared).T + self._to_noises.T @ (self._to_noises * self.noise_precision[:, None])
+
+    def misfit(self, unknowns: Array) -> float:
+        transition = self.layout.swing(unknowns).discretise(self.layout.step).transition
+        correlation = self.moments.following - self.layout.observation @ transition @ self._regressors
+        return float(np.mean(correlation * (self.weights @ correlation)))
+
+
+def whole_triples(windows: Windows) -> Array:
+    """(frames - 2, windows): whether three frames on end all count, with no value missing."""
+    whole = windows.counted & ~windows.holes.any(axis=2)
+    return whole[:-2] & whole[1:-1] & whole[2:]
+
+
+def _triples(windows: Windows, most: int) -> Iterator[tuple[Array, Array, Array]]:
+    """For each of up to `most` windows, the readings before, at and after each frame."""
+    for index in range(0, windows.count, -(-windows.count // most)):
+        window = windows.select(slice(index, index + 1))
+        values, frames = window.values[:, 0], np.flatnonzero(whole_triples(window))
+        yield values[frames], values[frames + 1], values[frames + 2]
+
+
+def _residual_noise(layout: Layout, windows: Windows, transition: Array, most: int) -> tuple[Array, Array, int]:
+    """Each state's mean square residual, each channel's noise variance, and the frames that gave them.
+
+    A frame's sensor noise is all that the residuals forwards to it and backwards to it share.
+    """
+    forwards, backwards = (matrix.T.astype(np.float32) for matrix in (transition, inv(transition)))
+    sums, frames = np.zeros((3, len(transition))), 0
+    order = np.argsort(layout.states)
+    for triple in _triples(windows, most):
+        earlier, present, following = (layout.about_means(part)[:, order] for part in triple)
+        ahead, behind = present - earlier @ forwards, present - following @ backwards
+        sums += [np.einsum("ts,ts->s", *pair) for pair in ((ahead, ahead), (ahead, behind), (behind, behind))]
+        frames += len(present)
+    squares, shared, _ = sums / frames
+    sensors, doubt = shared[layout.states], (sums[0] * sums[2] / frames**3)[layout.states]
+    # One level for each kind of channel, but for those that clearly differ from it.
+    for side in (layout.is_angle, ~layout.is_angle):
+        level = max(np.average(sensors[side], weights=1 / doubt[side]), 0.1 * np.sqrt(doubt[side].min()))
+        sensors[side] = np.where(sensors[side] - level > 4 * np.sqrt(doubt[side]), sensors[side], level)
+    return squares, sensors, frames

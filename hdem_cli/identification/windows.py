@@ -1,0 +1,119 @@
+"""A series cut into windows that a Kalman filter runs through side by side.
+
+Each window has its own slow trend, a polynomial. A linear filter turns a polynomial into one of the same degree, so
+taking the trend out of the innovations takes out drifting injections and drifting angles exactly.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from hdem_cli.identification.kalman import SteadyFilter
+from hdem_cli.measurements.types import Array, Series
+
+SETTLING = 1.5  # seconds in which a filter forgets its start
+TREND_TERMS = 3
+_SHORTEST = 0.3  # a window with a smaller share of frames that count is left out
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Arrays are (frames of a window, windows, ...). A window opens with frames in which the filter settles."""
+
+    values: Array  # less their trend, with no NaN
+    holes: Array  # bool: lone missing values, where the filter uses its own prediction
+    counted: Array  # bool, (frames, windows): the frames to judge
+    frame: Array  # (frames, windows), index into the series
+    terms: int  # of each trend
+
+    @property
+    def count(self) -> int:
+        return int(self.counted.shape[1])
+
+    @cached_property
+    def _trends(self) -> Array:
+        """(windows, frames, terms), orthonormal over the counted frames."""
+        basis = self.counted.T[:, :, None] * _polynomials(len(self.counted), self.terms)
+        return np.linalg.qr(basis)[0].astype(np.float32)
+
+    def detrend(self, signals: Array) -> Array:
+        """What is left of `signals` (frames, windows, any) at the counted frames; zero at the others."""
+        fitted = self._trends @ (self._trends.swapaxes(1, 2) @ signals.swapaxes(0, 1))
+        return (signals - fitted.swapaxes(0, 1)) * self.counted[:, :, None]
+
+    def select(self, chosen: slice) -> "Windows":
+        parts = (self.values, self.holes, self.counted, self.frame)
+        return Windows(*(part[:, chosen] for part in parts), self.terms)
+
+    def batches(self, most_values: int = 20_000_000) -> Iterator["Windows"]:
+        size = max(1, most_values // self.values[:, 0].size)
+        return (self.select(slice(first, first + size)) for first in range(0, self.count, size))
+
+    def innovations(self, tuned: SteadyFilter) -> tuple[Array, Array]:
+        """Each frame's predicted state, and the error of the predicted reading."""
+        states = np.zeros((len(self.values) + 1, self.count, len(tuned.gain)), np.float32)
+        errors = np.empty(self.values.shape, np.float32)
+        advance, read, correct = (np.ascontiguousarray(part.T, np.float32) for part in _matrices(tuned))
+        for frame, has_hole in enumerate(self.holes.any(axis=(1, 2))):
+            np.subtract(self.values[frame], states[frame] @ read, out=errors[frame])
+            if has_hole:
+                errors[frame, self.holes[frame]] = 0
+            np.add(states[frame] @ advance, errors[frame] @ correct, out=states[frame + 1])
+        return states[:-1], errors
+
+    def adjoints(self, by_errors: Array, tuned: SteadyFilter) -> tuple[Array, Array]:
+        """From a function's gradient by the errors, those by the state that follows each frame and by each reading."""
+        by_states = np.zeros((len(self.values) + 1, self.count, len(tuned.gain)), np.float32)
+        by_values = np.empty(self.values.shape, np.float32)
+        advance, read, correct = (np.ascontiguousarray(part, np.float32) for part in _matrices(tuned))
+        for frame, has_hole in reversed(list(enumerate(self.holes.any(axis=(1, 2))))):
+            np.add(by_errors[frame], by_states[frame + 1] @ correct, out=by_values[frame])
+            if has_hole:
+                by_values[frame, self.holes[frame]] = 0
+            np.subtract(by_states[frame + 1] @ advance, by_values[frame] @ read, out=by_states[frame])
+        return by_states[1:], by_values
+
+
+def cut_windows(series: Series, length: int, settling: int, terms: int) -> Windows:
+    """Windows of `length` frames after `settling` more. After a gap, too, the filter is given time to settle."""
+    frames, counts = [], []
+    offsets = np.arange(-settling, length)
+    for record in series.records:
+        for first in range(record.start + settling, record.stop, length):
+            # A last, short window starts earlier, and counts only the frames that are new.
+            start = max(min(first, record.stop - length), record.start + settling)
+            frames.append(np.minimum(start + offsets, record.stop - 1))
+            counts.append((start + offsets >= first) & (start + offsets < record.stop))
+    shape = (len(offsets), len(frames))
+    frame, counted = np.array(frames, int).T.reshape(shape), np.array(counts, bool).T.reshape(shape)
+    values = np.empty((*shape, len(series.channels)), np.float32)
+    holes = np.zeros(values.shape, bool)
+    trend = np.linalg.qr(_polynomials(len(offsets), terms))[0]
+    for window in range(shape[1]):
+        piece = series.values[frame[:, window]]
+        if (missing := np.isnan(piece)).any():
+            gaps = ndimage.binary_opening(missing, np.ones((2, 1), bool))
+            holes[:, window] = missing & ~gaps
+            unsettled = np.convolve(gaps.any(axis=1), np.ones(max(settling // 2, 2)))[: len(piece)] > 0
+            counted[:, window] &= ~unsettled & ~missing.all(axis=1)
+            _bridge(piece, missing)
+        values[:, window] = piece - trend @ (trend.T @ piece)
+    kept = counted.sum(axis=0) > max(_SHORTEST * length, 2 * terms)
+    return Windows(*(part if kept.all() else part.compress(kept, 1) for part in (values, holes, counted, frame)), terms)
+
+
+def _matrices(tuned: SteadyFilter) -> tuple[Array, Array, Array]:
+    return tuned.closed_loop + tuned.gain @ tuned.observation, tuned.observation, tuned.gain
+
+
+def _bridge(piece: Array, missing: Array) -> None:
+    for channel in np.flatnonzero(missing.any(axis=0)):
+        present = np.flatnonzero(~missing[:, channel])
+        piece[:, channel] = np.interp(np.arange(len(piece)), present, piece[present, channel]) if len(present) else 0
+
+
+def _polynomials(frames: int, terms: int) -> Array:
+    return np.polynomial.legendre.legvander(np.linspace(-1, 1, frames), terms - 1)
