@@ -26,10 +26,10 @@ from hdem_cli.experiments.tuning import draw_candidates, log_uniform, one_of, se
 from hdem_cli.experiments.withhold import Sensors, withhold
 from hdem_cli.storage import write_text
 
-REDUCTION = {"components": one_of(6, 12, 18, 32), "whitening": one_of(0.25, 0.5, 0.75, 1.0, 1.0)}
-TRAINING = REDUCTION | {"penalty": log_uniform(5e-4, 0.1), "learning_rate": log_uniform(4e-3, 0.025)}
-HIDDEN = {"hidden": one_of([32], [64], [64], [96], [64, 64])}
-FOCUS = {"focus": log_uniform(0.5, 6)}
+REDUCTION = {"components": one_of(12, 18, 32), "whitening": one_of(0.0, 0.25, 0.5, 0.75)}
+TRAINING = REDUCTION | {"penalty": log_uniform(3e-4, 0.015), "learning_rate": log_uniform(6e-3, 0.025)}
+HIDDEN = {"hidden": one_of([48], [64], [96], [64, 64])}
+FOCUS = {"focus": log_uniform(1.5, 8)}
 LOOP = {"prediction_weight": log_uniform(0.03, 3)}
 CENTRED = {
     "off_centre": log_uniform(0.01, 0.3),
@@ -42,14 +42,14 @@ SEARCHES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "double": ("double", {}, TRAINING | HIDDEN | FOCUS | LOOP | {"noise_components": one_of(1, 2, 3)}),
     "em1": ("em1", {}, TRAINING | HIDDEN | FOCUS | LOOP),
     "em0": ("em0", {}, TRAINING | HIDDEN | LOOP),
-    "em_lr": ("em_lr", {}, TRAINING | FOCUS | LOOP | {"penalty": log_uniform(2e-3, 0.4)}),
+    "em_lr": ("em_lr", {}, TRAINING | FOCUS | LOOP | {"penalty": log_uniform(2e-3, 0.1)}),
     "dnn": ("dnn", {}, TRAINING | HIDDEN | FOCUS),
     "knn": ("knn", {}, REDUCTION | {"neighbours": one_of(1, 2, 3, 5, 8, 12)}),
     "bagged_lr": ("bagged_lr", {}, REDUCTION | {"penalty": log_uniform(2e-3, 0.4), "bags": one_of(10, 30)}),
     "centred": ("double", {"net": "centred"}, CENTRED),
 }
 # Each round: candidates, and seeds for each. A per-event run is 45 fits, so it gets fewer.
-ROUNDS = {"pooled": [(24, 2), (8, 6)], "per_event": [(8, 1)]}
+ROUNDS = {"pooled": [(16, 2), (5, 6)], "per_event": [(8, 1)]}
 
 
 def main() -> None:

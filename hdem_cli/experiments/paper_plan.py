@@ -53,7 +53,7 @@ class Plan:
         return [_overrides(job | {"figures": False}) for job in jobs]
 
     def classifications(self) -> list[list[str]]:
-        common = {"method": "double", "repeats": self.classify_repeats}
+        common = {"method": "double", "repeats": self.classify_repeats, "figures": False}
         return [
             _overrides(common | {"system": system, "snr": snr, "seed": seed})
             for system, snr, seed in product(SYSTEMS, (None, NOISY), range(self.seeds))

@@ -10,17 +10,10 @@ import numpy as np
 from hdem_cli.errors import InputError
 from hdem_cli.experiments.event_set import EventSet, read_event_set
 from hdem_cli.measurements.types import Array
-from hdem_cli.resources import DATA
+from hdem_cli.resources import BUNDLED, locate
 
 if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
-
-BUNDLED = "bundled:"
-
-
-def locate(name: str) -> Path:
-    """A prefix marks a file in data/, so that one of the same name in the current folder is never taken for it."""
-    return DATA / name.removeprefix(BUNDLED) if name.startswith(BUNDLED) else Path(name)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 
 def write_formats(stem: Path, table: pd.DataFrame, caption: str) -> None:
-    """Write `stem` as .md, .csv (at full precision) and .tex (for the booktabs package)."""
+    """Write `stem` as .md, .csv (with more digits) and .tex (for the booktabs package)."""
     write_text(stem.with_suffix(".md"), f"{_escaped(caption)}\n\n{as_markdown(table)}\n")
     write_table(stem.with_suffix(".csv"), table)
     styler = _formatted(table).style.hide().format(escape="latex").format_index(escape="latex", axis="columns")

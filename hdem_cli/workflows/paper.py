@@ -12,7 +12,7 @@ from hdem_cli.experiments.claims import judge
 from hdem_cli.experiments.comparison import CLEAN, tabulate_runs
 from hdem_cli.experiments.metrics import Metrics
 from hdem_cli.experiments.paper_plan import NOISY, SYSTEMS
-from hdem_cli.experiments.system import BUNDLED, System
+from hdem_cli.experiments.system import System
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.report.classification import accuracy_table, draw_classification
 from hdem_cli.report.paper.claims import claims_page, summary_table
@@ -20,6 +20,7 @@ from hdem_cli.report.paper.figures import draw_errors, draw_events
 from hdem_cli.report.paper.tables import write_error_table
 from hdem_cli.report.sweep import kind_table
 from hdem_cli.report.tables import as_text, write_formats
+from hdem_cli.resources import BUNDLED
 from hdem_cli.storage import atomic, write_text
 
 ERROR_FIGURES = {5: (SYSTEMS[0], CLEAN), 6: (SYSTEMS[1], CLEAN), 7: (SYSTEMS[0], NOISY), 8: (SYSTEMS[1], NOISY)}

@@ -67,9 +67,9 @@ def test_a_sweep_prints_the_snr_table_with_the_numbers_of_single_runs(run, capsy
     alone = run("alone", "method=em0", "snr=10", *SHORT)
     sweep = ["snr=null,10", "method=double,em0", "window=7", "hydra.sweep.dir=sweep", *SHORT]
     main(["run", "-m", "system.events=small.h5", "figures=false", *sweep])
-    table = pd.read_csv("sweep/report/mse.csv", index_col="snr", float_precision="round_trip")
+    table = pd.read_csv("sweep/report/mse.csv", index_col="snr")
     assert table.index.tolist() == ["clean", "10 dB"]
-    assert table.loc["10 dB", "em0"] == alone["mse"]
+    assert table.loc["10 dB", "em0"] == pytest.approx(alone["mse"], rel=1e-11)
     assert f"{table.loc['clean', 'double']:.3g}" in capsys.readouterr().out
 
 

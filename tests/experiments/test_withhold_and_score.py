@@ -53,7 +53,7 @@ def test_onset_puts_a_scan_inside_every_fault(event_set):
 
 @dataclass
 class Flat:
-    """Predicts one level everywhere, with the buses backwards. It takes an iteration more where a scan is above 1.1 pu."""
+    """Predicts one level everywhere, with the buses backwards. A scan above 1.1 pu adds an iteration."""
 
     level: float = 1.0
     measurements: object = None

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def test_it_beats_each_bus_s_mean_reading(fitted, event_set):
 
 def test_the_result_does_not_depend_on_where_blocks_are_cut(fitted):
     cuts = [0, 1, 100, FRAMES + 3, EVENTS * FRAMES]
-    pieces = [fitted.predict(slice(start, stop)).mean for start, stop in zip(cuts, cuts[1:], strict=False)]
+    pieces = [fitted.predict(slice(start, stop)).mean for start, stop in pairwise(cuts)]
     np.testing.assert_allclose(np.vstack(pieces), fitted.predict(EVERY_FRAME).mean, atol=1e-5)
 
 
@@ -78,5 +79,6 @@ def test_it_repeats_itself_whatever_the_withheld_truth_and_the_labels(name, fitt
 
 
 def test_the_light_methods_import_neither_torch_nor_scikit_learn():
-    code = "import sys, hdem_cli.recovery.interp, hdem_cli.recovery.bagged_lr; print({'torch', 'sklearn'} & {*sys.modules})"
+    modules = "hdem_cli.recovery.interp, hdem_cli.recovery.bagged_lr"
+    code = f"import sys, {modules}; print(sys.modules.keys() & ['torch', 'sklearn'])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
