@@ -22,7 +22,7 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 # QUICK=1 makes a rough version. Stopped and run again, it resumes.
-reproduce-figures: .venv/glasso.stamp
+reproduce-figures: .venv/core.stamp
 	$(BIN)/python scripts/reproduce_paper.py $(QUICK_FLAG)
 	$(BIN)/python scripts/reproduce_slides.py $(QUICK_FLAG)
 
@@ -46,6 +46,6 @@ $(BIN)/python:
 	$(BIN)/python -c "import andes; andes.System(default_config=True)"
 	@touch $@ .venv/core.stamp
 
-.venv/%.stamp: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[$*]"
+.venv/bench.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[bench]"
 	@touch $@ .venv/core.stamp

@@ -1,9 +1,11 @@
 """Writing files whole or not at all, and the format version that each stored file carries."""
 
+import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,9 +36,24 @@ def write_text(path: Path, text: str) -> None:
 def create_hdf5(path: Path, kind: str, version: int) -> Iterator["h5py.File"]:
     import h5py
 
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs.update(format=f"hdem {kind}", format_version=version)
-        yield file
+    # HDF5 crashes the process if the disk fills while it empties a buffer on closing, so it gets no buffers.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0)
+    with atomic(path) as partial:
+        file = h5py.File(h5py.h5f.create(bytes(partial), fapl=access))
+        try:
+            file.attrs.update(format=f"hdem {kind}", format_version=version)
+            yield file
+            file.flush()
+            file.close()
+        except BaseException as error:
+            with suppress(OSError, RuntimeError):
+                file.close()
+            # h5py raises several types for a failed write, and only their text is sure to hold the cause.
+            if cause := re.search(rf"{re.escape(partial.name)}.*errno = (\d+)", str(error)):
+                raise OSError(int(cause[1]), os.strerror(int(cause[1])), str(path)) from error
+            raise
 
 
 @contextmanager

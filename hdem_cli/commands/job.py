@@ -57,7 +57,7 @@ def run_in_sweep(app: App, config: DictConfig) -> None:
                 is_expected = isinstance(error, exits.EXPECTED)
                 print(exits.describe(error) if is_expected else traceback.format_exc(), file=sys.stderr)
                 raise
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         ledger.mark(folder, ledger.Status.FAILED, exits.describe(error))
     else:
         ledger.mark(folder, ledger.Status.DONE)

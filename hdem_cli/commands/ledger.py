@@ -22,6 +22,7 @@ from hdem_cli.storage import write_text
 RECORD_FILE = "job.json"
 FORMAT_VERSION = 1
 MAX_LABEL = 100
+KILLED = "its process was killed, perhaps for memory or time"
 
 
 class Status(StrEnum):
@@ -66,6 +67,10 @@ def mark(folder: Path, status: Status, error: str | None = None) -> None:
 def status(folder: Path) -> str:
     record = read(folder)
     return record.status if record else Status.WAITING
+
+
+def is_finished(folder: Path) -> bool:
+    return status(folder) in (Status.DONE, Status.FAILED)
 
 
 def folder_name(overrides: Sequence[str]) -> str:

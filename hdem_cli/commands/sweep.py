@@ -21,7 +21,7 @@ from hdem_cli.commands.ledger import Status
 from hdem_cli.errors import InputError
 from hdem_cli.storage import check_folder
 
-POLL_SECONDS = 1
+RECORDS_READ_A_SECOND = 100  # for the progress bar; a cluster's file system is shared
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class _Supervisor:
                     ledger.mark(path, Status.WAITING)
                     self.finish([path])
             elif cut_short:
-                self._fail(cut_short, "its process was killed, perhaps for memory or time")
+                self._fail(cut_short, ledger.KILLED)
             elif left == waiting:
                 self._fail(left, "it never started")
                 return
@@ -111,7 +111,7 @@ class _Supervisor:
 
     def _launch(self, paths: list[Path]) -> None:
         jobs = [[*self.planned[path], f"hydra.sweep.subdir={quote(path.name)}"] for path in paths]
-        batch = Batch(self.app.command, str(self.app.config_dir or ""), self.options, jobs)
+        batch = Batch(self.app.command, str(self.app.config_dir or ""), self.options, jobs, list(map(str, paths)))
         # The child ignores Ctrl-C. It stops its jobs when its input closes, which also covers our being killed.
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "hdem_cli.commands.launch"],
@@ -125,8 +125,8 @@ class _Supervisor:
             print(json.dumps(asdict(batch)), file=child.stdin, flush=True)
             while child.poll() is None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.wait(POLL_SECONDS)
-                unfinished = [path for path in paths if ledger.status(path) in (Status.WAITING, Status.RUNNING)]
+                    child.wait(max(1, len(paths) / RECORDS_READ_A_SECOND))
+                unfinished = [path for path in paths if not ledger.is_finished(path)]
                 self.progress.update(len(paths) - len(unfinished))
                 paths = unfinished
         finally:

@@ -16,9 +16,9 @@ from hdem_cli.experiments.classify import classify_events
 from hdem_cli.experiments.withhold import Sensors
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.report.classification import accuracy_table, draw_classification
-from hdem_cli.settings import require
+from hdem_cli.settings import method_settings, require
 from hdem_cli.storage import write_text
-from hdem_cli.workflows.run import load_system, method_settings
+from hdem_cli.workflows.run import load_system
 
 RESULTS_FILE = "classification.json"
 FORMAT_VERSION = 1
