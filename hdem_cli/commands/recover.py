@@ -8,12 +8,12 @@ from hydra.core.hydra_config import HydraConfig
 
 from hdem_cli.errors import InputError
 from hdem_cli.resources import DATA
+from hdem_cli.settings import method_settings
 from hdem_cli.workflows.recover import recover
 
 EXAMPLE = {"pmu": DATA / "example-pmu.csv", "scada": DATA / "example-scada.csv"}
 EXAMPLE_CASE = DATA / "case_ACTIVSg200.m"
 _FILES = ("pmu", "scada", "channels", "network", "faults", "calibration", "out")
-_METHOD_KEYS = ("window", "net", "seed", "device")
 
 
 def main(settings: dict[str, Any], folder: Path) -> None:
@@ -24,9 +24,8 @@ def main(settings: dict[str, Any], folder: Path) -> None:
         print(f"No pmu= or scada= given, so this is the bundled example in {DATA}.")
     elif arguments["pmu"] is None or arguments["scada"] is None:
         raise InputError("give both pmu= and scada=, or neither to run the example")
-    if method := settings.get("method"):
-        shared = {key: settings[key] for key in _METHOD_KEYS if key in method and settings[key] is not None}
-        arguments["method"] = method | shared | {"_name_": HydraConfig.get().runtime.choices["method"]}
+    if settings.get("method"):
+        arguments["method"] = method_settings(settings) | {"_name_": HydraConfig.get().runtime.choices["method"]}
 
     result = recover(**arguments, check=settings["check"], overwrite=settings["overwrite"], folder=folder, keep=False)
     print(result.summary)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from hdem_cli import resources
 from hdem_cli.errors import InputError
+from hdem_cli.grid.calibration import read_calibration
 from hdem_cli.grid.network import UNKNOWN, Network
 from hdem_cli.measurements.inputs import Inputs
 from hdem_cli.measurements.notes import first_few
@@ -97,7 +99,7 @@ def fit(request: Request) -> Job:
     """Everything that can be refused is refused before the fit."""
     require("check", request.check, isinstance(request.check, bool), "true or false")
     name, method = _choose_method(request)
-    network = knowledge.read_network(request.network, request.outages)
+    network = None if request.network is None else knowledge.read_network(request.network, request.outages)
     inputs = read_measurements(request.pmu, request.scada, request.channels, request.timezone, request.dayfirst)
     frames = _choose_frames(inputs, request.start, request.end)
     wanted = None if request.buses is None else knowledge.as_list(request.buses)
@@ -105,7 +107,7 @@ def fit(request: Request) -> Job:
     if network and request.faults is not None:
         method = replace(method, known_faults=knowledge.read_faults(request.faults, network, inputs.clock))
     if request.calibration is not None:
-        method = replace(method, calibration=knowledge.read_calibration(request.calibration))
+        method = replace(method, calibration=read_calibration(Path(request.calibration).expanduser()))
 
     def fit_to(measurements: Measurements) -> Fitted:
         return fit_placed(method, measurements, network)

@@ -1,21 +1,19 @@
-"""What the engineer knows beside the measurements: the case, its outages, located faults, an earlier calibration."""
+"""What the engineer knows beside the measurements: the case, its outages, and the faults that relays located."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from hdem_cli.errors import InputError
+from hdem_cli.grid.case import read_case
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.clock import Clock
 from hdem_cli.measurements.side_tables import read_side_table
 from hdem_cli.recovery.interface import KnownFault, Place
-
-if TYPE_CHECKING:
-    from hdem_cli.grid.calibration import Calibration
 
 _BRANCH_COLUMNS = {
     "branch": ("line", "transformer", "outage"),
@@ -36,12 +34,8 @@ def as_list(names: object) -> list[str]:
     return [str(name).strip() for name in several]
 
 
-def read_network(case: str | Path | None, outages: Any) -> Network | None:
+def read_network(case: str | Path, outages: Any) -> Network:
     """`outages` names branches, or a file that lists them."""
-    if case is None:
-        return None
-    from hdem_cli.grid.case import read_case
-
     network = read_case(Path(case).expanduser())
     if outages is None:
         return network
@@ -65,12 +59,6 @@ def read_faults(source: str | Path | pd.DataFrame, network: Network, clock: Cloc
             name = "faults" if isinstance(source, pd.DataFrame) else source
             raise InputError(f"{name}, row {number}: {error}") from error
     return tuple(faults)
-
-
-def read_calibration(path: str | Path) -> "Calibration":
-    from hdem_cli.grid import calibration
-
-    return calibration.read_calibration(Path(path).expanduser())
 
 
 def place_name(place: Place, network: Network) -> str:

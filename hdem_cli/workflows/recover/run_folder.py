@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from hdem_cli.grid.calibration import write_calibration
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.storage import write_text
 from hdem_cli.workflows.recover.findings import Findings
@@ -21,8 +22,6 @@ def write_run_folder(folder: Path, findings: Findings, taken: Sequence[Path]) ->
         return written[-1]
 
     if (calibration := findings.job.learnt.calibration) is not None:
-        from hdem_cli.grid.calibration import write_calibration
-
         write_calibration(calibration, free("calibration.h5"))
     write_table(free("events.csv"), findings.events)
     write_table(free("sags.csv"), findings.sags)
