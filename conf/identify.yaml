@@ -7,6 +7,7 @@
 defaults:
   - common
   - estimator: null  # by default swing for a grid, em for a graph with hidden nodes, otherwise least_squares
+  - optional system: case39  # the test bed: a grid (case39, 200bus, 500bus), a sparse process (var), or hubs
   - _self_
 
 data: null  # the series: CSV, Parquet or HDF5; a file, a folder or a glob
@@ -21,7 +22,7 @@ overwrite: false  # replace results that are in `out`
 plots: true  # draw the modes, the graph and the parameters
 
 # The test bed, used when there is no data.
-system: case39  # a grid (case39, 200bus, 500bus), a sparse process (var), or one with two hidden hubs (hubs)
+system: ${hydra:runtime.choices.system}  # its name; hubs is var with two hidden nodes that drive most others
 hidden: 0.0  # the share of buses or nodes that is not observed
 duration: null  # seconds; by default 600 for a grid, and at one frame a second 10000 for var and 3000 for hubs
 seed: 0

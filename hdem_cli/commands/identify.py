@@ -42,7 +42,7 @@ def _summary(found: Identified) -> list[str]:
         f"Fitted {found.estimator} to {found.frames:,} frames of {len(model.channels)} channels "
         f"in {found.seconds:.1f} s, at a step of {model.step:.3g} s. It {outcome}.",
         *model.notes,
-        f"{len(model.edges.weight):,} edges" + "".join(f", {key} {value:.3g}" for key, value in model.chosen.items()),
+        f"{len(model.edges.weight):,} edges" + "".join(f", {key} {value:.5g}" for key, value in model.chosen.items()),
     ]
     if (parameters := found.parameters) is not None:
         known, scale = parameters["determined"].sum(), parameters["scale"].iloc[0]
@@ -57,7 +57,7 @@ def _summary(found: Identified) -> list[str]:
 
 
 def _as_text(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format="{:.3g}".format, na_rep="")
+    return table.to_string(index=False, float_format="{:.4g}".format, na_rep="")
 
 
 def after_sweep(folder: Path) -> None:

@@ -42,8 +42,7 @@ class Em(Sampling):
             raise InputError(
                 "estimator=em needs a known graph: give graph=edges.csv, or for a grid use estimator=swing"
             )
-        # The graph is that of one frame to the next, so no longer step is chosen.
-        sampled = replace(self, step=self.step or 1 / series.rate).sampled(series, structure)
+        sampled = self.sampled(series, structure)
         hidden = tuple(node for node in structure.graph.nodes if node not in series.channels)
         names = series.channels + hidden
         allowed = structure.graph.among(names)
@@ -71,6 +70,10 @@ class Em(Sampling):
             notes=tuple(notes),
             arrays={"undetermined": doubtful},
         )
+
+    def needs_every_frame(self, sampled: Sampled, structure: Structure) -> bool:
+        """The graph is that of one frame to the next."""
+        return True
 
     def _search(self, problem: HiddenNodes, scale: Array) -> tuple[Estimate, Array]:
         """The best of several starts, and the weights that the data leaves open."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from omegaconf import OmegaConf
+import yaml
 
 from hdem_cli import resources
 from hdem_cli.errors import InputError
@@ -49,7 +49,7 @@ def identify(
     """
     if total_inertia is not None:
         require_number("total_inertia", total_inertia, 0, strict=True)
-    usual: Any = OmegaConf.load(resources.CONF / "identify.yaml")
+    usual = _usual_bed()
     if unknown := [key for key in bed if key not in BED_KEYS]:
         raise InputError(f"{unknown[0]} is not a key; a test bed takes {', '.join(BED_KEYS)}")
     test_bed = Bed(**{key: bed.get(key, usual[key]) for key in BED_KEYS})
@@ -72,6 +72,14 @@ def identify(
     prepared = prepare(inputs, network, None if graph is None else _read_links(graph))
     notes = (*inputs.notes.summary(), *prepared.notes)
     return _fit(prepared.series, prepared.structure, estimator, total_inertia, bed.get("seed"), notes, inputs.clock)
+
+
+def _usual_bed() -> dict[str, Any]:
+    """Hydra takes `system` for the name of a config group, so its default stands in the defaults list."""
+    config = yaml.safe_load((resources.CONF / "identify.yaml").read_text(encoding="utf-8"))
+    return config | {
+        "system": next(entry["optional system"] for entry in config["defaults"] if "optional system" in entry)
+    }
 
 
 def _read_links(graph: Any) -> list[tuple[str, str]]:

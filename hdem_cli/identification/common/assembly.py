@@ -39,6 +39,7 @@ def assemble(
     more_states: Mapping[str, float] | None = None,
     sensor_noise: Array | None = None,
     notes: tuple[str, ...] = (),
+    chosen: Mapping[str, float] | None = None,
     **fields: Any,
 ) -> Model:
     """The states are the sample's columns, then `more_states`, which maps each name to its unit."""
@@ -75,6 +76,7 @@ def assemble(
         level=np.nanmean(series.values, axis=0),
         drift_period=drift_period,
         notes=sample.notes + notes,
+        chosen={**(chosen or {}), "seconds_used": sampled.steps(2) * sampled.step},
         **fields,
     )
 

@@ -7,7 +7,7 @@ from hdem_cli.identification.common.assembly import assemble, edges_of
 from hdem_cli.identification.common.regression import Regression
 from hdem_cli.identification.common.sampling import Sampled, Sampling
 from hdem_cli.identification.common.sensor_noise import estimate_sensor_noise
-from hdem_cli.identification.interface import Model
+from hdem_cli.identification.interface import Model, Structure
 from hdem_cli.measurements.types import Array
 from hdem_cli.settings import require
 
@@ -37,6 +37,10 @@ class FullyObserved(Sampling):
     def __post_init__(self) -> None:
         super().__post_init__()
         require("estimator.sensor_noise", self.sensor_noise, isinstance(self.sensor_noise, bool), "true or false")
+
+    def needs_every_frame(self, sampled: Sampled, structure: Structure) -> bool:
+        """A longer step blurs the graph, so none is taken to escape noise that can be removed."""
+        return structure.graph is not None or self.first_order(sampled).sensor_noise is not None
 
     def first_order(self, sampled: Sampled) -> FirstOrder:
         regression, mixing, variances = sampled.regression(), sampled.sample.mixing, None

@@ -12,7 +12,7 @@ from hdem_cli.settings import require_number
 
 _SHORTEST_BLOCK = 200  # steps; a level for each block biases a coefficient by about one over this
 _LEVEL_COST = 3.0  # a level that is not needed gains 1 in deviance, or up to 2.5 on a random walk
-_LONGEST_STRIDE = 32
+_DOUBLINGS = 6  # of the stride
 _LOOKED_AT = 5000  # frames
 
 
@@ -59,10 +59,18 @@ class Sampling:
             block = _choose_block(sample)
         else:
             block = max(round(self.drift_period * series.rate), FEWEST_WINDOWS) if self.drift_period else ONE_LEVEL
-        stride = _choose_stride(sample, block) if self.step is None else max(round(self.step * series.rate), 1)
+        stride = _held_frames(sample) if self.step is None else max(round(self.step * series.rate), 1)
+        if self.step is None and stride == 1:
+            stride = _choose_stride(sample, block)
+            if stride > 1 and self.needs_every_frame(Sampled(sample, 1, block), structure):
+                stride = 1
         if self.drift_period is None and block != ONE_LEVEL:
             block = max(block, _SHORTEST_BLOCK * stride)
         return Sampled(sample, stride, block)
+
+    def needs_every_frame(self, sampled: Sampled, structure: Structure) -> bool:
+        """Whether a longer step must not be chosen."""
+        return False
 
 
 def _choose_block(sample: Sample) -> int:
@@ -83,32 +91,36 @@ def _choose_block(sample: Sample) -> int:
     return min(blocks, key=criterion) if len(blocks) > 1 else ONE_LEVEL
 
 
-def _choose_stride(sample: Sample, block: int) -> int:
-    """The shortest stride whose model, iterated, predicts a longer stride about as well as that stride's own.
-
-    Filtered readings fail this at one frame. A stride is tried only while most columns stay correlated over
-    it, so that no oscillation is aliased.
-    """
+def _held_frames(sample: Sample) -> int:
+    """For how many frames each reading is repeated."""
     changes = np.diff(sample.values[:_LOOKED_AT], axis=0)
-    is_new = np.any(changes != 0, axis=1)[np.isfinite(changes).all(axis=1)]
-    if is_new.any() and len(spans := np.diff(np.flatnonzero(is_new))) > FEWEST_WINDOWS and spans.min() > 1:
-        return int(spans.min())  # each reading is held for several frames
-    regressions: dict[int, Regression] = {}
-    stride = 1
-    while (
-        stride <= _LONGEST_STRIDE and (candidate := Sampled(sample, stride, block)).steps(2) >= 20 * sample.size + 100
-    ):
-        regression = candidate.regression()
-        memory = np.diag(regression.cross) / np.diag(regression.gram)
-        if np.quantile(memory, 0.25) < 0.5 or memory.min() < -0.1:
+    spans = np.diff(np.flatnonzero(np.any(changes != 0, axis=1)[np.isfinite(changes).all(axis=1)]))
+    return int(spans.min()) if len(spans) > FEWEST_WINDOWS else 1
+
+
+def _choose_stride(sample: Sample, block: int) -> int:
+    """The shortest stride whose model, iterated, predicts a longer stride as well as that stride's own model.
+
+    An oversampled series from sensors that filter fails this at one frame. A stride is tried only while most columns
+    stay correlated over it, and no oscillation is aliased.
+    """
+    fits: dict[int, Regression] = {}
+    values = np.zeros(1)  # the eigenvalues at one frame
+    for stride in 2 ** np.arange(_DOUBLINGS + 1):
+        candidate = Sampled(sample, int(stride), block)
+        is_aliased = np.any((np.abs(values) ** stride > 0.5) & (np.angle(values) * stride > 0.8 * np.pi))
+        if is_aliased or candidate.steps(2) < 20 * sample.size + 100:
             break
-        regressions[stride] = regression
-        stride *= 2
-    if len(regressions) < 2:
-        return 1
-    longest = max(regressions)
-    for stride, regression in regressions.items():
-        error = np.diag(regressions[longest].residual(np.linalg.matrix_power(regression.dense, longest // stride)))
-        if np.mean(np.log(np.maximum(error, 1e-12) / regressions[longest].noise ** 2)) < 0.05:
+        fit = candidate.regression()
+        if np.quantile(np.diag(fit.cross) / np.diag(fit.gram), 0.25) < (0.4 if fits else 0.9):
+            break
+        values = values if fits else np.linalg.eigvals(fit.dense)
+        fits[candidate.stride] = fit
+    longest = max(fits, default=1)
+    for stride in list(fits)[:-1]:
+        judge = fits[longest]
+        iterated = judge.residual(np.linalg.matrix_power(fits[stride].dense, longest // stride))
+        excess = np.mean(np.diag(iterated) / np.maximum(np.diag(judge.residual(judge.dense)), 1e-12)) - 1
+        if excess < (sample.size + 3) / judge.count:  # a little over what the judge gains by fitting its own noise
             return stride
     return longest
