@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from hdem_cli.report.style import BLUE, GREY, figure, literal
 
@@ -21,9 +21,6 @@ def draw_placement(table: pd.DataFrame, stem: Path) -> None:
         for row in table[1:].itertuples() if is_labelled else ():
             point = (row.new_pmus, row.expected_error)
             axes.annotate(literal(row.bus), point, (-1, -10), textcoords="offset points", ha="center", size=7)
-        axes.set(xlabel="New PMUs", ylabel="Expected error (share of variance)", yscale="log", ymargin=0.1)
+        axes.set(xlabel="New PMUs", ylabel="Expected error (share of variance)", ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.yaxis.set_minor_formatter(NullFormatter())
         axes.legend()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from hdem_cli.measurements.types import Array, Measurements, Readings, Series
+from hdem_cli.measurements.types import Array, Measurements
 from hdem_cli.recovery.interface import Fitted, SelfChecking, predict_blocks
 
 FOLDS = 3
@@ -17,23 +17,18 @@ def check_scans(
     fitted: Fitted, measurements: Measurements, frames: slice, refit: Callable[[Measurements], Fitted]
 ) -> pd.DataFrame:
     """For each SCADA bus, mean absolute errors over the scans within `frames`, in percent of its level. Worst first."""
-    scada = measurements.scada
-    time = scada.time - fitted.learnt.delay
-    frame = nearest_frames(measurements.pmu, time)
-    # A repeat says only that the point stayed within its deadband, so it is no reading to be scored against.
-    repeats = np.r_[False, (np.diff(scada.value) == 0) & (np.diff(scada.channel) == 0)][: len(time)]
-    line = _line_between_neighbours(scada)
-    scored = (frames.start <= frame) & (frame < frames.stop) & ~repeats & ~np.isnan(line)
+    scada, delay = measurements.scada, fitted.learnt.delay
+    frame = _frames_to_check(measurements, delay, frames)
     if isinstance(fitted, SelfChecking):
         predicted = fitted.held_out()
     else:
-        predicted = _predict_by_folds(measurements, frames, np.where(scored, frame, -1), refit)
-    scored &= ~np.isnan(predicted)
-
+        predicted = _predict_by_folds(measurements, frames, frame, refit)
     rows = []
     for readings in scada.by_channel:
-        chosen = readings.start + np.flatnonzero(scored[readings])
-        rows.append(_errors(scada.value[chosen], predicted[chosen], line[chosen], time[chosen]))
+        time, value = scada.time[readings] - delay, scada.value[readings]
+        scored = (frame[readings] >= 0) & ~np.isnan(predicted[readings])
+        line = _line_between_neighbours(time, value)
+        rows.append(_errors(value[scored], predicted[readings][scored], line[scored], time[scored]))
     return _table(rows, scada.channels).sort_values("error_percent", ascending=False, ignore_index=True)
 
 
@@ -46,10 +41,18 @@ def _table(rows: list[tuple[float, ...]], buses: tuple[str, ...]) -> pd.DataFram
     return table.astype({"scans": int}).reset_index()
 
 
-def nearest_frames(pmu: Series, time: Array) -> Array:
-    """The frame nearest each time; -1 for a time outside every record."""
-    frame = np.searchsorted((pmu.time[1:] + pmu.time[:-1]) / 2, time)
-    return np.where(abs(pmu.time[frame] - time) <= 0.6 / pmu.rate, frame, -1)
+def _frames_to_check(measurements: Measurements, delay: float, frames: slice) -> Array:
+    """For each reading its nearest frame, or -1 if it is not to be checked. A point at a time, to spare memory."""
+    pmu, scada = measurements.pmu, measurements.scada
+    middles, chosen = (pmu.time[1:] + pmu.time[:-1]) / 2, np.full(len(scada.time), -1, np.int32)
+    for readings in scada.by_channel:
+        time = scada.time[readings] - delay
+        frame = np.searchsorted(middles, time)
+        is_inside = (abs(pmu.time[frame] - time) <= 0.6 / pmu.rate) & (frames.start <= frame) & (frame < frames.stop)
+        # A repeat says only that the point stayed within its deadband, so it is no reading to be scored against.
+        is_fresh = np.diff(scada.value[readings], prepend=np.nan) != 0
+        chosen[readings] = np.where(is_inside & is_fresh & (is_fresh.sum() > 1), frame, -1)
+    return chosen
 
 
 def _errors(value: Array, predicted: Array, line: Array, time: Array) -> tuple[float, ...]:
@@ -60,21 +63,18 @@ def _errors(value: Array, predicted: Array, line: Array, time: Array) -> tuple[f
     return len(value), errors.mean(), baseline, ratio, errors.max(), time[errors.argmax()]
 
 
-def _line_between_neighbours(scada: Readings) -> Array:
-    """What plain interpolation gives for each reading without it; NaN for a point's only reading."""
-    line = np.full(len(scada.time), np.nan)
-    for readings in scada.by_channel:
-        time, value = scada.time[readings], scada.value[readings]
-        if len(time) > 1:
-            along = (time[1:-1] - time[:-2]) / np.maximum(time[2:] - time[:-2], 1e-9)
-            line[readings] = np.concatenate([value[1:2], value[:-2] + along * (value[2:] - value[:-2]), value[-2:-1]])
-    return line
+def _line_between_neighbours(time: Array, value: Array) -> Array:
+    """What plain interpolation gives for each of a point's readings without it."""
+    if len(time) < 2:
+        return value
+    along = (time[1:-1] - time[:-2]) / np.maximum(time[2:] - time[:-2], 1e-9)
+    return np.concatenate([value[1:2], value[:-2] + along * (value[2:] - value[:-2]), value[-2:-1]])
 
 
 def _predict_by_folds(
     measurements: Measurements, frames: slice, frame: Array, refit: Callable[[Measurements], Fitted]
 ) -> Array:
-    """Fit again without every third reading of each point, in turn. `frame` is -1 for readings not to be checked."""
+    """Fit again without every third reading of each point, in turn."""
     scada = measurements.scada
     rank = np.arange(len(frame)) - np.searchsorted(scada.channel, scada.channel)
     predicted = np.full(len(frame), np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from hdem_cli.measurements.types import Array, Recovery
+from hdem_cli.measurements.types import Array, Recovery, Series
 from hdem_cli.report.page.heat_map import COLUMNS
 from hdem_cli.workflows.recover.extremes import SAG_THRESHOLD, Extremes
 from hdem_cli.workflows.recover.job import Job
@@ -15,6 +15,8 @@ from hdem_cli.workflows.recover.knowledge import place_name
 
 PLACES = 3
 _LEAD = 0.05  # seconds; a PMU's filter lets a sag begin before the instant found for it
+_EVENT_SECONDS = 10
+_DEAD = 0.1  # pu
 _LISTED = 5
 
 
@@ -28,16 +30,10 @@ class Findings:
         within = (each for each in job.learnt.disturbances if first - each.duration <= each.start <= last)
         self.disturbances = sorted(within, key=lambda each: each.start)
 
-        # A window runs from a disturbance to the next. The first in a record also takes in what precedes it.
         records = np.unique(np.clip([record.start for record in pmu.records], frames.start, None))
         self.record_starts = records = records[records < frames.stop]
         starts = np.array([each.start for each in self.disturbances])
-        onsets = np.searchsorted(pmu.time, starts).clip(frames.start)
-        record = np.searchsorted(records, onsets, "right") - 1
-        cuts = np.maximum(np.searchsorted(pmu.time, starts - _LEAD), records[record])
-        cuts = np.where(np.diff(record, prepend=-1) > 0, records[record], cuts)
-        windows = np.union1d(records, cuts)
-        self.window_of_event = np.searchsorted(windows, cuts)
+        windows, self.window_of_event = _windows(pmu, records, frames.stop, starts)
         self._record_of_window = np.searchsorted([record.start for record in pmu.records], windows, "right")
 
         length = frames.stop - frames.start
@@ -68,10 +64,18 @@ class Findings:
         return self.extremes.lowest / self.job.one_per_unit
 
     @cached_property
+    def is_dead(self) -> Array:
+        """(windows, buses): a channel that was switched off, which is no sag."""
+        job = self.job
+        return np.isin(job.buses, list(job.inputs.de_energised)) & (
+            (self.lowest < _DEAD) | (job.sources == "de-energised")
+        )
+
+    @cached_property
     def ranking(self) -> Array:
-        """For each window, the indices of the buses shown, lowest first. A de-energised bus has no sag to rank."""
+        """For each window, the indices of the buses shown, lowest first. Dead ones come last."""
         shown = self.job.shown
-        lowest = np.where(self.job.sources[shown] == "de-energised", np.nan, self.lowest[:, shown])
+        lowest = np.where(self.is_dead[:, shown], np.nan, self.lowest[:, shown])
         return shown[np.argsort(lowest, axis=1, kind="stable")]
 
     @cached_property
@@ -87,7 +91,7 @@ class Findings:
                 "event": event[~event.index.duplicated()].reindex(at[0]).array,
                 "record": self._record_of_window[at[0]],
                 "bus": np.array(job.buses, object)[at[1]],
-                "measured_by": job.sources[at[1]],
+                "measured_by": np.where(self.is_dead[at], "de-energised", job.sources[at[1]]),
                 "quantity": "positive-sequence",
                 "lowest_pu": self.lowest[at].round(5),
                 "lower_90_pu": (extremes.lower[at] / base).clip(0).round(5),
@@ -161,3 +165,18 @@ class Findings:
                 f"lowest {row['lowest_positive_sequence_pu']:.3f} pu at bus {row['lowest_bus']}"
             )
         return "\n".join(lines)
+
+
+def _windows(pmu: Series, records: Array, stop: int, starts: Array) -> tuple[Array, Array]:
+    """The first frame of each window of the sag table, and the window of each disturbance.
+
+    A disturbance's window runs to the next one's, within its record. A long quiet stretch is a window of its own.
+    """
+    onsets = np.searchsorted(pmu.time, starts).clip(records[0])
+    record = np.searchsorted(records, onsets, "right") - 1
+    opens, closes, span = records[record], np.append(records[1:], stop)[record], round(_EVENT_SECONDS * pmu.rate)
+    cuts = np.maximum(np.searchsorted(pmu.time, starts - _LEAD), opens)
+    cuts = np.where((np.diff(record, prepend=-1) > 0) & (cuts - opens <= span), opens, cuts)
+    ends = np.minimum(np.append(cuts[1:], stop), closes)
+    windows = np.unique(np.concatenate([records, cuts, (onsets + span)[ends - onsets > 2 * span]]))
+    return windows, np.searchsorted(windows, cuts)

@@ -13,6 +13,7 @@ from hdem_cli import resources
 from hdem_cli.errors import InputError
 from hdem_cli.grid.calibration import read_calibration
 from hdem_cli.grid.network import UNKNOWN, Network
+from hdem_cli.measurements.cleaning import live_level
 from hdem_cli.measurements.inputs import Inputs
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.reading import read_measurements
@@ -75,7 +76,7 @@ class Job:
     def sources(self) -> Array:
         """For each bus, what measures it."""
         measurements = self.inputs.measurements
-        source = dict.fromkeys(self.inputs.empty, "none") | dict.fromkeys(self.inputs.de_energised, "de-energised")
+        source = dict.fromkeys(self.inputs.de_energised, "de-energised")
         source |= dict.fromkeys(measurements.pmu.channels, "PMU") | dict.fromkeys(measurements.scada.channels, "SCADA")
         return np.array([source.get(bus, "none") for bus in self.buses])
 
@@ -84,15 +85,11 @@ class Job:
         """What each bus reads at 1 pu: the method's figure, else 1 if it is in pu, else its usual reading."""
         pmu, scada = self.inputs.measurements.pmu, self.inputs.measurements.scada
         series = [*pmu.values.T, *(scada.value[readings] for readings in scada.by_channel)]
-        levels = {
-            bus: _usual(values)
-            for bus, values in zip(self.inputs.measurements.buses, series, strict=True)
-            if bus not in self.learnt.one_per_unit
-        }
+        levels = {bus: live_level(own.values) for bus, own in self.inputs.as_read.items()}
+        levels |= zip(self.inputs.measurements.buses, map(_usual, series), strict=True)
         found = {bus: level for bus, level in levels.items() if level > 0 and not _PER_UNIT[0] < level < _PER_UNIT[1]}
         found |= self.learnt.one_per_unit
-        unmeasured = {bus: np.nan for bus in self.inputs.de_energised if self.inputs.units[bus] != "pu"}
-        return np.array([found.get(bus, unmeasured.get(bus, 1.0)) for bus in self.buses])
+        return np.array([found.get(bus, 1.0) for bus in self.buses])
 
 
 def fit(request: Request) -> Job:
@@ -169,5 +166,5 @@ def _choose_buses(buses: tuple[str, ...], wanted: list[str] | None, network: Net
 
 
 def _usual(values: Array) -> float:
-    values = values[~np.isnan(values)]
-    return float(np.median(values[:: 1 + len(values) // _LEVEL_FRAMES]))
+    sample = values[:: 1 + len(values) // _LEVEL_FRAMES]
+    return float(np.nanmedian(values if np.isnan(sample).mean() > 0.9 else sample))

@@ -96,8 +96,9 @@ class _Page:
     @cached_property
     def _scan_period(self) -> float:
         scada = self.findings.job.inputs.measurements.scada
-        steps = np.diff(scada.time)[np.diff(scada.channel) == 0]
-        return float(np.median(steps[:: 1 + len(steps) // 100_000])) if len(steps) else 0.0
+        sample = scada.by_channel[:: 1 + len(scada.channels) // 50]
+        steps = np.concatenate([np.diff(scada.time[readings]) for readings in sample])
+        return float(np.median(steps)) if len(steps) else 0.0
 
     def _event(self, event: int) -> dict[str, Any]:
         findings = self.findings
