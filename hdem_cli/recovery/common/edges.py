@@ -14,7 +14,7 @@ EDGE_SECONDS = 0.085  # a PMU's filter spreads a step over about five cycles
 LONGEST_FAULT_SECONDS = 1.0
 SETTLING_SECONDS = 0.5  # regulators move fast enough after an edge to look like another
 BLURS_SECONDS = np.array([1e-4, 0.007, 0.012, 0.016, 0.02, 0.025, 0.032])
-SHALLOWEST_FAULT = 5e-4
+SHALLOWEST_FAULT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -91,18 +91,21 @@ def _step_from(whitened: Array, frame: int, gap: int) -> int | None:
     """The frame at which a jump near `frame` lands, unless it is only the steep part of a smooth swing."""
     first = max(frame - 3 * gap, 0)
     part = whitened[first : frame + 4 * gap].astype(float)
+    part -= part[0]
     half = frame - first + gap // 2
     direction = part[half:].mean(axis=0) - part[:half].mean(axis=0)
     trace = part @ direction / np.linalg.norm(direction)
     index = np.arange(len(trace))
-    curve = np.linalg.qr(np.vander(index / len(index), 3))[0]
-    steps = (index >= index[gap:-gap, None]).astype(float)
-    steps -= steps @ curve @ curve.T
-    rest = trace - curve @ (curve.T @ trace)
-    explained = (steps @ rest) ** 2 / (steps**2).sum(axis=1)
-    if not explained.size or explained.max() < 0.4 * (rest @ rest - len(rest)):
-        return None
-    return first + gap + int(explained.argmax())
+    since = (index - index[gap:-gap, None] + 0.5) / len(index)
+    after = since > 0
+    design = np.stack([np.ones_like(since), since, after * since, after * since**2, after], axis=-1)
+    inverse = np.linalg.inv(design.swapaxes(1, 2) @ design + 1e-9 * np.eye(5))
+    moment = trace @ design
+    fit = (inverse @ moment[..., None])[..., 0]
+    misfit = trace @ trace - (fit * moment).sum(axis=1)
+    best = int(misfit.argmin())
+    jump, error = fit[best, -1], np.sqrt(inverse[best, -1, -1] * max(misfit[best] / len(trace), 1))
+    return first + gap + best if jump > 5 * error and jump > 0.3 * np.ptp(trace) else None
 
 
 def _fault_from(whitened: Array, noise: Array, frame: int, gap: int, rate: float) -> Fault | None:
@@ -127,7 +130,11 @@ def _fault_from(whitened: Array, noise: Array, frame: int, gap: int, rate: float
     end = earliest + int(rise[earliest : earliest + gap + 1].argmax())
     trace = trace[: end + 2 * gap + 1]
     begins, ends, blur, misfit = _fit_edges(trace, start, end, gap, rate)
-    if ends <= begins or misfit > 3 * len(trace) + 0.03 * trace @ trace or trace @ trace < len(trace) + 120:
+    # The rival is a trip that the regulators make good: one edge, then a smooth curve.
+    since = np.arange(len(trace)) - begins
+    curve = np.linalg.qr(ndtr(since / blur)[:, None] * np.vander(since / len(trace), 4))[0]
+    rival = trace @ trace - np.sum((trace @ curve) ** 2)
+    if ends <= begins or rival < misfit + 25 or rival - len(trace) < 4 * (misfit - len(trace)):
         return None
     return Fault(first + begins, first + ends, blur)
 

@@ -32,6 +32,20 @@ class Levels:
         shift = self.gain @ (window.pmu_level / self.noise[:pmus] - self.mean[:pmus])
         return np.where(window.scans.valid.any(axis=0), (self.mean[pmus:] + shift) * self.noise[pmus:], window.latest)
 
+    def refined(self, window: Window) -> Array:
+        """The expected level, corrected by the window's own early scans."""
+        expected, noise = self.expected(window), self.noise[len(window.pmu_level) :]
+        mean, count = window.scans.mean(window.scans.frame < window.quiet_until)
+        surprise, precision = (mean - expected) / noise, count / (1 + count * self.own_variance)
+        weighted = self.patterns.T * precision
+        shared = self.patterns @ np.linalg.solve(weighted @ self.patterns + np.eye(len(weighted)), weighted @ surprise)
+        return expected + noise * (shared + self.own_variance * precision * (surprise - shared))
+
+    def worth(self, window: Window) -> float:
+        """How many scans a refined level is as good as."""
+        count = window.scans.mean(window.scans.frame < window.quiet_until)[1]
+        return float(np.clip(np.mean(count + 1 / self.own_variance), 0.5, 20)) if count.size else 1.0
+
 
 def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array | None = None) -> Levels:
     """`load_response` (buses, k), if known, holds the patterns that scatter in the loads makes, up to one factor."""

@@ -22,7 +22,7 @@ class Sighting:
     channel: Array  # index among the measurements' buses
     depth: Array
     variance: Array
-    age: Array  # seconds from the fault's middle
+    age: Array  # seconds since the fault began
     trace: Array  # (frames, pmus seen): the change in each of the fault's frames, less its share of what follows
 
     @property
@@ -80,6 +80,6 @@ def sight(fault: Fault, streams: Streams, window: Window, levels: Levels) -> Sig
         channel=np.concatenate([pmus, streams.pmus + seen]),
         depth=np.concatenate([pmu_depth, scan_depth]),
         variance=np.concatenate([pmu_variance, scan_variance + (0.15 * (1 - share) * scan_depth) ** 2]),
-        age=np.concatenate([np.zeros(len(pmus)), (frames[frame[seen]] - fault.middle) / window.rate]),
+        age=(np.concatenate([np.full(len(pmus), fault.middle), frames[frame[seen]]]) - fault.begins) / window.rate,
         trace=trace[:, pmus],
     )

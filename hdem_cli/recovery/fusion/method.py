@@ -1,7 +1,7 @@
 """The `fusion` method."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ from hdem_cli.measurements.types import Array, Measurements
 from hdem_cli.recovery.common.assembly import Assembly, Guesser
 from hdem_cli.recovery.common.findings import findings
 from hdem_cli.recovery.common.levels import Levels, learn_levels
+from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.sag import sight
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.time_model import Guess
@@ -17,16 +18,18 @@ from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.fusion.regression import Features, Rows, fit_weights
 from hdem_cli.recovery.fusion.sags import estimate_sag, fit_shares
 from hdem_cli.recovery.interface import OnIteration
+from hdem_cli.settings import require
 
 if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
-
-MOST_PATTERNS = 24
 
 
 @dataclass(frozen=True)
 class Fusion:
     find_delay: bool
+
+    def __post_init__(self) -> None:
+        require("method.find_delay", self.find_delay, isinstance(self.find_delay, bool), "true or false")
 
     def fit(
         self, measurements: Measurements, network: "Network | None" = None, on_iteration: OnIteration | None = None
@@ -69,31 +72,15 @@ class Regression:
 
     def _errors(self, windows: list[Window]) -> tuple[Array, Array]:
         """The patterns that stand clear of the noise, and the rest, for a window of size one."""
-        errors, weights, sizes = [], [], []
+        errors = []
         for row, window in enumerate(windows):
             scans = window.scans
-            placed = type(scans)(self.rows.instant[row, : len(scans.frame)], scans.value, scans.valid, scans.index)
+            placed = replace(scans, frame=self.rows.instant[row, : len(scans.frame)])
             left = scans.holding(scans.value - placed.sample(self.rows.features, self._weights))
             left = left.holding((left.value - left.mean(left.valid)[0]) / self._noise)
             errors.append(left.at(left.rounds, window.cuts)[0])
-            weights.append(np.full(len(errors[-1]), 1 / max(np.sum(errors[-1] ** 2) / max(errors[-1].size, 1), 2)))
-            sizes.append(np.full(len(errors[-1]), self._size(window)))
-        weight = np.concatenate(weights)
-        error = np.vstack(errors) * np.sqrt(weight)[:, None]
-        size = weight @ np.concatenate(sizes) + 1e-300
-        axes, strengths = _leading(error)
-        noise_edge = weight.max(initial=0) * (np.sqrt(error.shape).sum()) ** 2
-        clear = strengths > noise_edge
-        patterns = axes[:, clear] * np.sqrt((strengths[clear] - weight.sum()) / size)
-        own = ((error**2).sum(axis=0) - weight.sum()) / size - (patterns**2).sum(axis=1)
-        own = np.maximum(own * self._noise**2, 1e-3) if len(error) else np.full(len(self._noise), 0.3)
-        return patterns * self._noise[:, None], own
-
-
-def _leading(error: Array) -> tuple[Array, Array]:
-    """The main right singular vectors and their squared singular values, by subspace iteration."""
-    axes = error.T @ np.random.default_rng(0).standard_normal((len(error), min(MOST_PATTERNS, *error.shape)))
-    for _ in range(3):
-        axes = np.linalg.qr(error.T @ (error @ axes))[0]
-    strengths, mixtures = np.linalg.eigh((error @ axes).T @ (error @ axes))
-    return axes @ mixtures, strengths
+        patterns, own, shares = clear_patterns(errors)
+        size = shares @ [self._size(window) for window in windows]
+        if not size:  # no scans at all: a bus may differ from the PMUs' mean by half its motion
+            return patterns, np.full(len(own), 0.3)
+        return patterns * self._noise[:, None] / np.sqrt(size), np.maximum(own * self._noise**2 / size, 1e-3)

@@ -83,7 +83,7 @@ def estimate_sag(sighting: Sighting, window: Window, shares: Array, loading: Arr
     channels = sighting.channel[: sighting.pmus]
     motion = sighting.trace - present[:, None] * pmu_depth[channels]
     scanned = sighting.channel[sighting.pmus :] - pmus
-    at = np.rint(sighting.age[sighting.pmus :] * window.rate + fault.middle).astype(int) - fault.frames.start
+    at = np.rint(sighting.age[sighting.pmus :] * window.rate + fault.begins).astype(int) - fault.frames.start
     seen = sighting.depth[sighting.pmus :] - np.einsum("bp,pb->b", motion[at], shares[channels][:, scanned])
     seen_variance = sighting.variance[sighting.pmus :] + (0.03 * seen) ** 2
     trust = variance[scanned] / (variance[scanned] + seen_variance)

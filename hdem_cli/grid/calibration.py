@@ -1,0 +1,70 @@
+"""What past faults showed of a grid, kept so that each event improves the next.
+
+A calibration holds the evidence and not the fit, by bus number and branch label. So it stays valid when the case is
+updated, and a fault that was placed wrongly at first can be placed again in the light of later ones.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hdem_cli.measurements.types import Array
+from hdem_cli.storage import create_hdf5, open_hdf5
+
+FORMAT_VERSION = 1
+_TEXTS = ("buses", "opened")
+_NUMBERS = ("depth", "variance", "age", "opened_odds")
+
+
+@dataclass(frozen=True)
+class SeenFault:
+    time: float
+    buses: tuple[str, ...]  # numbers; each has one value in the next three arrays
+    depth: Array  # the change as a share of the voltage before
+    variance: Array
+    age: Array  # seconds since the fault began
+    opened: tuple[str, ...]  # lines that the lasting step suggests were opened to clear it
+    opened_odds: Array  # the log of the factor by which each is likelier, as the place, than a bus
+    known_place: str = ""  # "bus 12" or "branch 4-7", if a relay said
+
+    def is_same(self, other: "SeenFault") -> bool:
+        """Event files often all start at time 0, so the depths must agree too."""
+        _, ours, theirs = np.intersect1d(self.buses, other.buses, return_indices=True)
+        difference = (self.depth[ours] - other.depth[theirs]) ** 2
+        allowed = self.variance[ours] + (0.02 * self.depth[ours]) ** 2
+        return abs(self.time - other.time) < 0.05 and len(ours) > 0 and bool(np.mean(difference / allowed) < 1)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    faults: tuple[SeenFault, ...]  # oldest first
+
+
+def write_calibration(calibration: Calibration, path: Path) -> None:
+    with create_hdf5(path, "calibration", FORMAT_VERSION) as file:
+        faults = file.create_group("faults")
+        for number, fault in enumerate(calibration.faults):
+            group = faults.create_group(f"{number:05}")
+            group.attrs.update(time=fault.time, known_place=fault.known_place)
+            for name in _TEXTS:
+                group[name] = np.array(getattr(fault, name), dtype=h5py.string_dtype())
+            for name in _NUMBERS:
+                group[name] = getattr(fault, name)
+
+
+def read_calibration(path: Path) -> Calibration:
+    with open_hdf5(path, "calibration", FORMAT_VERSION) as file:
+        return Calibration(
+            tuple(
+                SeenFault(
+                    time=float(group.attrs["time"]),
+                    known_place=group.attrs["known_place"],
+                    buses=tuple(group["buses"].asstr()[:]),
+                    opened=tuple(group["opened"].asstr()[:]),
+                    **{name: group[name][:] for name in _NUMBERS},
+                )
+                for _, group in sorted(file["faults"].items())
+            )
+        )

@@ -1,0 +1,84 @@
+"""Naming what happened, and where."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from hdem_cli.grid.faults import Places
+from hdem_cli.grid.impedance import Elements
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.interface import Disturbance, Place, SuspectBranch
+from hdem_cli.recovery.network.parameters import Corrections
+from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
+
+MOST_PLACES = 10
+LEAST_PROBABILITY = 0.005
+MOST_SUSPECTS = 10
+LEAST_SIGMAS, LEAST_ERROR = 2.0, 0.05
+
+
+def fault_places(places: Places, probability: Array) -> tuple[tuple[Place, float], ...]:
+    """Spots along one line count together."""
+    total: dict[Place, float] = defaultdict(float)
+    for source, branch, share in zip(places.source.tolist(), places.branch.tolist(), probability.tolist(), strict=True):
+        total[Place(True, branch) if branch >= 0 else Place(False, source)] += share
+    return _ranked(total)
+
+
+def lasting_steps(streams: Streams, levels: Levels, finder: TripFinder) -> list[Disturbance]:
+    """Every step in the PMUs, and any milder change that opens a record and has a clear cause."""
+    steps, series = set(streams.pmu.edges.steps), streams.pmu.series
+    opening = {record.start for record in series.records}
+    found = []
+    for index in sorted({*streams.sample, *map(streams.window_at, steps)}):
+        window, core = streams.window(index), streams.cores[index]
+        for change, explanations in zip(window.change_frames, explain_steps(window, levels, finder), strict=True):
+            frame = window.frames.start + change
+            step = Disturbance(float(series.time[min(frame, core.stop - 1)]), 0.0, "step")
+            step = _explained(step, explanations, finder.elements) if explanations else step
+            is_mild_onset = core.start in opening and change == window.onset and step.kind != "step"
+            if core.start <= frame < core.stop and (frame in steps or (is_mild_onset and _stands_out(window))):
+                found.append(step)
+    return found
+
+
+def _stands_out(window: Window) -> bool:
+    """Whether some bus moved more across the onset than in any later change from scan to scan, by far."""
+    scans = window.scans
+    later = scans.valid & (scans.frame >= window.onset)
+    (before, count), (after, _) = scans.mean(~later), scans.mean(later)
+    pairs = later[1:] & later[:-1]
+    usual = np.sqrt(((np.diff(scans.value, axis=0) * pairs) ** 2).sum(axis=0) / np.maximum(pairs.sum(axis=0), 1))
+    return bool(((np.abs(after - before) > 4 * usual) & (count > 0) & (pairs.sum(axis=0) > 4) & (usual > 0)).any())
+
+
+def _explained(step: Disturbance, found: Explanations, elements: Elements) -> Disturbance:
+    """The step with its kind and places, if one kind of cause is likelier than not."""
+    probability = found.probability
+    generates = (np.abs(elements.generation) > np.abs(elements.network.buses.load))[found.buses]
+    kinds = np.concatenate(
+        [np.full(len(found.branches), "line trip"), np.where(generates, "generator trip", "load change")]
+    )
+    kind = max(sorted(set(kinds.tolist())), key=lambda name: probability[kinds == name].sum())
+    candidates = [Place(True, index) for index in found.branches.tolist()]
+    candidates += [Place(False, index) for index in found.buses.tolist()]
+    places = _ranked(dict(zip(candidates, probability.tolist(), strict=True)))
+    return replace(step, kind=kind if probability[kinds == kind].sum() > 0.5 else step.kind, places=places)
+
+
+def suspect_branches(corrections: Corrections) -> tuple[SuspectBranch, ...]:
+    count = corrections.elements.branches
+    error = corrections.mean[:count]
+    sigmas = np.abs(error) / np.sqrt(corrections.variance[:count])
+    suspects = np.flatnonzero((sigmas > LEAST_SIGMAS) & (np.abs(error) > LEAST_ERROR))
+    worst = suspects[np.argsort(-np.abs(error[suspects]))][:MOST_SUSPECTS]
+    return tuple(SuspectBranch(int(index), float(np.exp(-error[index])), float(sigmas[index])) for index in worst)
+
+
+def _ranked(probabilities: dict[Place, float]) -> tuple[tuple[Place, float], ...]:
+    ranked = sorted(probabilities.items(), key=lambda item: -item[1])[:MOST_PLACES]
+    return tuple(item for item in ranked if item[1] >= LEAST_PROBABILITY)

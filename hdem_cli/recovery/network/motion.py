@@ -1,0 +1,150 @@
+"""Every bus between faults, guessed from the PMUs through the patterns that the network allows.
+
+The patterns: each machine's voltage and angle; scatter in the loads; those that recur in the data; and, after a
+fault, the machines' swing in proportion to the sag that each felt. How much each moves in a window is fitted to its
+scans by automatic relevance determination.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from hdem_cli.grid.impedance import Impedance
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.edges import Fault
+from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.patterns import clear_patterns
+from hdem_cli.recovery.common.time_model import Guess
+from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.network.trips import TripFinder, explain_steps
+
+MOST_MACHINES = 200
+SHARES = np.array([1.0, 0.5, 0.3, 2.0, 1.0])  # of the motion, at first: voltages, angles, loads, recurring, swing
+PASSES = 5
+SHRINKAGE = 0.15
+TRIP_ERROR = 0.15
+OWN_ERROR = 0.003  # share of the PMUs' motion's variance
+
+
+def machine_patterns(impedance: Impedance, bus: Array, depths: Sequence[Array]) -> tuple[Array, Array]:
+    """The buses of the machines that matter most, and (columns, 2 machines): their voltages', then angles' effect."""
+    grid = impedance.elements
+    felt = np.abs(np.reshape(depths, (-1, grid.network.size))[:, grid.machine_buses]).max(axis=0, initial=0)
+    machines = np.argsort(-np.abs(impedance.admittance[grid.branches :]) * (felt + 0.01))[:MOST_MACHINES]
+    response = impedance.relative(impedance.machine_response(machines))[:, bus]
+    return grid.machine_buses[machines], np.vstack([response.real, response.imag]).T
+
+
+@dataclass(frozen=True)
+class Physics:
+    """Columns are the PMUs, then the outputs."""
+
+    machine_buses: Array
+    machines: Array  # (columns, 2 machines)
+    loads: Array  # (columns, k)
+    finder: TripFinder
+    depths: Mapping[Fault, Array]  # at every bus of the network
+    trusted: Array  # (pmus,)
+
+
+class Motion:
+    def __init__(self, physics: Physics, windows: Sequence[Window], levels: Levels) -> None:
+        self._physics, self._levels = physics, levels
+        noise = levels.noise
+        known = np.hstack([physics.machines, physics.loads])
+        recurring = clear_patterns([self._moves(window)[0] for window in windows])[0]
+        whitened = known[: len(noise)] / noise[:, None]
+        if len(known) > len(noise):  # at unmeasured buses, a recurring pattern is what the network makes of it
+            gram = whitened.T @ whitened
+            ridge = np.diag(1e-4 * gram.diagonal() + 1e-9 * gram.diagonal().mean())
+            unmeasured = known[len(noise) :] @ np.linalg.solve(gram + ridge, whitened.T @ recurring)
+        else:
+            unmeasured = np.zeros((0, recurring.shape[1]))
+        self._patterns = np.hstack([known, np.vstack([recurring * noise[:, None], unmeasured])])
+        self._whitened = np.hstack([whitened, recurring])
+        self._gram = self._whitened.T @ self._whitened
+        machines = len(physics.machine_buses)
+        self._group = np.repeat(np.arange(4), [machines, machines, physics.loads.shape[1], recurring.shape[1]])
+
+    def __call__(self, window: Window) -> Guess:
+        physics, noise, pmus = self._physics, self._levels.noise, len(window.pmu_level)
+        moves, steps, doubts = self._moves(window)
+        felt = [physics.depths[fault][physics.machine_buses] for fault in window.faults]
+        machines = len(physics.machine_buses)
+        swings = np.zeros((self._patterns.shape[1], 2 * len(felt)))
+        emphasis = np.ones(len(swings))
+        for number, depth in enumerate(felt):
+            swings[:machines, 2 * number] = swings[machines : 2 * machines, 2 * number + 1] = depth
+        if felt:
+            shaken = np.square(felt).sum(axis=0)
+            emphasis[: 2 * machines] = np.tile(shaken + FELT * shaken.mean() + 1e-12, 2)
+        mixing = np.hstack([np.eye(len(swings)), swings])
+        gram = np.block([[self._gram, self._gram @ swings], [swings.T @ self._gram, swings.T @ self._gram @ swings]])
+        group = np.concatenate([self._group, np.full(swings.shape[1], 4)])
+        emphasis = np.concatenate([emphasis, np.ones(swings.shape[1])])
+        power = np.bincount(group, emphasis * gram.diagonal(), len(SHARES)) + 1e-300
+        excess = max(np.sum(moves**2) / max(len(moves), 1) - len(noise), 0.5)
+        first = emphasis * (SHARES / SHARES.sum() / power)[group] * excess
+        spread = np.sqrt(_relevance(gram, moves @ self._whitened @ mixing, first, group))
+        factor = np.hstack(
+            [self._patterns * spread[: len(swings)], self._patterns @ swings * spread[len(swings) :], doubts]
+        )
+
+        seen = factor[:pmus] / noise[:pmus, None] * physics.trusted[:, None]
+        covariance = seen @ seen.T
+        # Denoised PMU frames keep a little of their noise.
+        covariance += np.diag(PMU_LEFT + 1e-4 * covariance.diagonal())
+        inverse_root = np.linalg.inv(np.linalg.cholesky(covariance))
+        seen = inverse_root @ seen
+        told = factor[pmus:] @ seen.T
+        gain = (told @ inverse_root).T / noise[:pmus, None]
+        # A square root of I - seen.T @ seen, the share of each pattern that the PMUs leave unknown.
+        known, axes = np.linalg.eigh(seen @ seen.T)
+        missed = factor[pmus:] - told @ (axes / (1 + np.sqrt((1 - known).clip(0)))) @ axes.T @ seen
+        features = np.column_stack([window.deviation, *window.changes])
+        weights = np.vstack([gain, steps[:, pmus:] - steps[:, :pmus] @ gain])
+        return Guess(features, weights, missed, np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2)))
+
+    def _moves(self, window: Window) -> tuple[Array, Array, Array]:
+        """Whole scans after the onset, in units of noise, less the trips' steps; those steps; and their doubts."""
+        noise, columns = self._levels.noise, len(self._physics.machines)
+        steps, doubts = np.zeros((len(window.changes), columns)), [np.zeros((0, columns))]
+        for number, found in enumerate(explain_steps(window, self._levels, self._physics.finder)):
+            if found:
+                probability = found.probability
+                likely = np.argsort(-probability)[:40]
+                shapes = found.shapes(likely)
+                steps[number] = probability[likely] @ shapes
+                doubts.append(TRIP_ERROR * np.sqrt(probability[likely[:3], None]) * shapes[:3])
+        scans = window.scans.holding(window.scans.value - self._levels.refined(window))
+        rounds = scans.rounds[scans.rounds >= min([window.onset, *scans.rounds[-2:]])]
+        values, present = scans.at(rounds, window.cuts)
+        moves = np.hstack([window.deviation[rounds], values])
+        moves -= np.reshape(window.changes, (-1, window.length))[:, rounds].T @ steps[:, : len(noise)]
+        moves *= np.hstack([np.broadcast_to(self._physics.trusted, (len(rounds), len(window.pmu_level))), present])
+        return (moves / noise)[present.sum(axis=1) >= 0.6 * present.shape[1]], steps, np.vstack(doubts).T
+
+
+FELT = 0.5
+PMU_LEFT = 0.02
+
+
+def _relevance(gram: Array, projections: Array, first: Array, group: Array) -> Array:
+    """Each pattern's variance by MacKay's updates, shrunk towards its group's. `projections` is (scans, patterns)."""
+    if not len(projections):
+        return first
+    variance, usual = first, first
+    for _ in range(PASSES):
+        spread = np.sqrt(variance)
+        lower = lapack.dpotrf(
+            gram * np.outer(spread, spread) * (1 + 1e-9 * np.eye(len(gram))) + np.eye(len(gram)), lower=True
+        )[0]
+        inverse = lapack.dtrtri(lower, lower=True)[0]
+        learnt = (1 - (inverse**2).sum(axis=0)).clip(0)
+        fitted = (((projections * spread) @ inverse.T @ inverse) ** 2).mean(axis=0) * variance
+        ratio = (np.bincount(group, fitted / (usual + 1e-300)) + 0.3) / (np.bincount(group, learnt * 1) + 0.3)
+        usual = usual * ratio.clip(0.05, 5)[group]
+        variance = (fitted + SHRINKAGE * usual) / (learnt + SHRINKAGE)
+    return variance

@@ -1,0 +1,88 @@
+"""The measurements laid on the case, and what they show of each fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hdem_cli.grid.calibration import SeenFault
+from hdem_cli.grid.impedance import Elements, Impedance, load_response
+from hdem_cli.grid.network import Network
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.edges import Fault
+from hdem_cli.recovery.common.findings import fault_disturbance
+from hdem_cli.recovery.common.levels import Levels, learn_levels
+from hdem_cli.recovery.common.sag import Sighting, sight
+from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.network.agreement import misplaced_channels
+from hdem_cli.recovery.network.evidence import record_fault
+from hdem_cli.recovery.network.motion import machine_patterns
+from hdem_cli.recovery.network.trips import TripFinder, explain_steps
+
+LOAD_PATTERNS = 80
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Columns are the PMUs, the SCADA buses, and then the buses with no channel."""
+
+    streams: Streams
+    network: Network
+    measured: Array  # the bus of each channel
+
+    @cached_property
+    def unmeasured(self) -> Array:
+        return np.setdiff1d(np.flatnonzero(~self.network.buses.internal), self.measured)
+
+    @cached_property
+    def bus(self) -> Array:
+        """The bus of each column."""
+        return np.concatenate([self.measured, self.unmeasured])
+
+    @cached_property
+    def elements(self) -> Elements:
+        return Elements(self.network)
+
+    @cached_property
+    def impedance(self) -> Impedance:
+        """As the case states it."""
+        return Impedance(self.elements)
+
+    @cached_property
+    def misplaced(self) -> Array:
+        return misplaced_channels(self.streams, self.network, self.measured)
+
+    @cached_property
+    def trusted_pmus(self) -> Array:
+        """A PMU that is misnamed, or stuck, would say that its part of the grid stood still."""
+        moves = [np.abs(window.deviation).max(axis=0) for window in self.streams.sample.values()]
+        return (np.max(moves, axis=0) > 1e-8) & ~np.isin(np.arange(self.streams.pmus), self.misplaced)
+
+    @cached_property
+    def loads(self) -> Array:
+        return load_response(self.elements, self.measured[: self.streams.pmus], LOAD_PATTERNS)[self.bus]
+
+    def learn_levels(self, windows: Sequence[Window]) -> Levels:
+        return learn_levels(windows, self.streams.noise, self.loads[: len(self.measured)])
+
+    @cached_property
+    def levels(self) -> Levels:
+        return self.learn_levels(list(self.streams.sample.values()))
+
+    @cached_property
+    def _finder(self) -> TripFinder:
+        machines = machine_patterns(self.impedance, self.bus, [])[1]
+        return TripFinder(self.impedance, self.bus, self.streams.noise, machines)
+
+    def see(self, fault: Fault) -> tuple[Sighting, SeenFault]:
+        window = self.streams.window(self.streams.window_at(fault.begins))
+        sighting = sight(fault, self.streams, window, self.levels)
+        keep = ~np.isin(sighting.channel, self.misplaced)
+        kept = {name: getattr(sighting, name)[keep] for name in ("channel", "depth", "variance", "age")}
+        sighting = replace(sighting, trace=sighting.trace[:, keep[: sighting.pmus]], **kept)
+        steps = dict(zip(window.change_frames, explain_steps(window, self.levels, self._finder), strict=True))
+        step = steps.get(fault.frames.stop - window.frames.start)
+        time = fault_disturbance(self.streams, fault).start
+        return sighting, record_fault(self.network, sighting, self.bus, time, step)

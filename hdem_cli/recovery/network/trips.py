@@ -1,0 +1,136 @@
+"""What a lasting step was: a branch opening, or power lost or gained at a bus. Machines may do anything meanwhile."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from hdem_cli.grid.impedance import Impedance
+from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.time_model import principal_axes
+from hdem_cli.recovery.common.window import Window
+
+MOST_CANDIDATES = 700  # each of branches and of buses; on a larger grid, those nearest the step
+MACHINE_MOVES = np.array([3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1])
+MODEL_ERROR = 0.03
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """Candidates for one step: branches, then buses."""
+
+    branches: Array
+    buses: Array
+    log_odds: Array  # the Bayes factor of each against the machines alone
+    _signatures: Array  # (3, candidates, columns)
+    _currents: Array  # (candidates, 2)
+
+    @property
+    def probability(self) -> Array:
+        """What is left over is the probability that only machines moved."""
+        score = self.log_odds - np.log(len(self.log_odds))
+        return np.exp(score - np.logaddexp(0, np.logaddexp.reduce(score)))
+
+    def shapes(self, chosen: Array) -> Array:
+        """(chosen, columns): each one's fitted step."""
+        expected, *free = self._signatures[:, chosen]
+        return expected + free[0] * self._currents[chosen, :1] + free[1] * self._currents[chosen, 1:]
+
+
+class TripFinder:
+    """`bus` is the network's bus for each column; the first columns are measured, with the given `noise`."""
+
+    def __init__(self, impedance: Impedance, bus: Array, noise: Array, machines: Array) -> None:
+        self.elements = impedance.elements
+        self._impedance, self._bus, self._noise = impedance, bus, noise
+        whitened = machines[: len(noise)] / noise[:, None]
+        self._power, mixtures = principal_axes(whitened, len(noise), 0)
+        self._axes = whitened @ mixtures
+        self._prepared = lru_cache(maxsize=1)(self._prepare)
+
+    def explain(self, step: Array, variance: float) -> Explanations:
+        """`variance` is that of the step's error, in units of each channel's noise."""
+        seen = step / self._noise
+        along = self._axes.T @ seen
+        branches, buses = self._candidates(seen - self._axes @ along)
+        signatures, whitened, projected, gram = self._prepared(branches, buses)
+        variance += MODEL_ERROR**2 * np.mean(seen**2) + 1e-3
+        ratio = MACHINE_MOVES[:, None] ** 2 * self._power / variance
+        taken = ratio / (1 + ratio)  # (moves, axes)
+        base = -0.5 * ((seen @ seen - taken @ along**2) / variance + np.log1p(ratio).sum(axis=1))
+        pull = ((whitened @ seen)[..., None] - projected @ (taken * along).T) / variance  # (3, candidates, moves)
+        (own, cross_0, cross_1, power_0, across, power_1) = (gram[0][..., None] - gram[1] @ taken.T) / variance
+        left_0, left_1 = pull[1] - cross_0, pull[2] - cross_1
+        determinant = np.maximum((1 + power_0) * (1 + power_1) - across**2, 1)
+        currents = np.stack([(1 + power_1) * left_0 - across * left_1, (1 + power_0) * left_1 - across * left_0])
+        currents /= determinant
+        score = base + pull[0] + 0.5 * (currents[0] * left_0 + currents[1] * left_1 - own - np.log(determinant))
+        best = currents[:, np.arange(len(score)), score.argmax(axis=1)].T
+        log_odds = np.logaddexp.reduce(score, axis=1) - np.logaddexp.reduce(base)
+        return Explanations(np.array(branches, int), np.array(buses, int), log_odds, signatures, best)
+
+    def _candidates(self, local: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        network = self._impedance.elements.network
+        score = np.zeros(network.size)
+        score[self._bus[: len(local)]] = np.abs(local)
+        ends = np.maximum(score[network.branches.source], score[network.branches.target])
+        score[network.buses.internal] = -1
+        branches, buses = (np.sort(np.argsort(-each)[:MOST_CANDIDATES]) for each in (ends, score))
+        return tuple(branches.tolist()), tuple(buses[score[buses] >= 0].tolist())
+
+    def _prepare(self, branches: tuple[int, ...], buses: tuple[int, ...]) -> tuple[Array, Array, Array, list[Array]]:
+        parts = (self._opening(np.array(branches, int)), self._injecting(np.array(buses, int)))
+        expected, free = (self._impedance.relative(np.vstack(pair))[:, self._bus] for pair in zip(*parts, strict=True))
+        signatures = np.stack([expected.real, free.real, free.imag])
+        whitened = signatures[..., : len(self._noise)] / self._noise
+        projected = whitened @ self._axes
+        pairs = list(zip(*np.triu_indices(3), strict=True))
+        whole = np.array([np.einsum("ij,ij->i", whitened[a], whitened[b]) for a, b in pairs])
+        return signatures, whitened, projected, [whole, np.array([projected[a] * projected[b] for a, b in pairs])]
+
+    def _opening(self, chosen: Array) -> tuple[Array, Array]:
+        """The change of voltage at the case's flow, and for a typical error in that flow."""
+        impedance, grid = self._impedance, self._impedance.elements
+        branches, voltage, each = grid.network.branches, impedance.voltage, np.arange(len(chosen))
+        source, target, tap = branches.source[chosen], branches.target[chosen], np.abs(branches.tap[chosen])
+        from_source, from_target = impedance.rows(source) / tap[:, None], impedance.rows(target)
+
+        def across(change: Array) -> Array:
+            return impedance.admittance[chosen] * (change[each, source] / tap - change[each, target])
+
+        transfer = from_source - from_target
+        detour = 1 - across(transfer)
+        closes_loop = np.abs(detour) > 1e-3
+        transfer *= (closes_loop / np.where(closes_loop, detour, 1))[:, None]
+        flow = grid.admittance[chosen] * (voltage[source] / tap - voltage[target])
+        charged = from_source * (voltage[source] / tap)[:, None] + from_target * voltage[target, None]
+        charged *= (0.5j * branches.charging[chosen] * closes_loop)[:, None]
+        expected = charged + transfer * (flow + across(charged))[:, None]
+        return expected, transfer * (0.2 * np.abs(flow) + 0.02)[:, None]
+
+    def _injecting(self, chosen: Array) -> tuple[Array, Array]:
+        grid = self._impedance.elements
+        size = np.maximum(np.abs(grid.network.buses.load), np.abs(grid.generation))[chosen] + 0.01
+        free = self._impedance.rows(chosen) * size[:, None]
+        return np.zeros_like(free), free
+
+
+def explain_steps(window: Window, levels: Levels, finder: TripFinder) -> list[Explanations | None]:
+    """For each of the window's changes, what it may have been; None if no scan followed it."""
+    scans, pmus = window.scans, len(window.pmu_level)
+    before, count_before = np.concatenate([np.zeros(pmus), levels.refined(window)]), levels.worth(window)
+    explained: list[Explanations | None] = []
+    for start, stop in zip(window.change_frames, [*window.change_frames[1:], window.length], strict=False):
+        inside = (scans.frame >= start) & (scans.frame < stop) & scans.valid
+        after, count = scans.mean(inside)
+        if not count.any():
+            explained.append(None)
+            continue
+        # The PMUs are averaged over the same instants as the scans, so that both hold the same swings.
+        at_pmus = np.bincount(scans.frame[inside], minlength=window.length) @ window.deviation / count.sum()
+        after = np.concatenate([at_pmus, np.where(count > 0, after, before[pmus:])])
+        count_after = max(count.mean(), 1)
+        explained.append(finder.explain(after - before, 1 / count_before + 1 / count_after))
+        before, count_before = after, count_after
+    return explained
