@@ -17,7 +17,9 @@ def render(**content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count="{:,}".format, pu="{:.3f}".format, brief=_brief, chance=_chance, bus=_bus)
+    environment.filters.update(
+        count="{:,}".format, pu="{:.3f}".format, brief=_brief, chance=_chance, bus=_bus, duration=_duration
+    )
     environment.globals.update(colours=colours, graph_size=graph, plot=trace, most_rows=MOST_ROWS)
     return environment.get_template("report.html").render(content)
 
@@ -29,6 +31,10 @@ def _brief(value: float) -> str:
 
 def _bus(name: str) -> str:
     return f"Bus {name}" if name.isdecimal() else name
+
+
+def _duration(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
 
 
 def _chance(probability: float) -> str:

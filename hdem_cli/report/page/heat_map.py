@@ -24,9 +24,10 @@ class HeatMap:
     buses: list[tuple[float, str]]  # labels, each at its percentage of the way down
     times: list[tuple[float, float]]  # seconds, each at its percentage of the way across
     buses_per_row: int
+    zoom: int  # how much finer than usual its colour scale is
 
 
-def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array, breaks: Array) -> HeatMap:
+def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array, breaks: Array, zoom: int) -> HeatMap:
     """`troughs` and `peaks` are (columns, buses), in percent from each bus's usual level.
 
     `times` has one entry for each column, and `breaks` are the columns at which a record starts.
@@ -34,7 +35,7 @@ def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array, b
     group = -(-len(buses) // _ROWS)
     starts = np.arange(0, len(buses), group)
     low, high = np.fmin.reduceat(troughs, starts, axis=1), np.fmax.reduceat(peaks, starts, axis=1)
-    image = Image.fromarray(np.ascontiguousarray(shades(np.where(high > -low, high, low)).T))
+    image = Image.fromarray(np.ascontiguousarray(shades(zoom * np.where(high > -low, high, low)).T))
     image.putpalette(PALETTE.tobytes())
     image.save(png := io.BytesIO(), "PNG", compress_level=3)
     labelled = range(0, len(buses), -(-len(buses) // _BUS_LABELS))
@@ -49,4 +50,5 @@ def heat_map(troughs: Array, peaks: Array, buses: Sequence[str], times: Array, b
         buses=[(100 * (index + 0.5) / len(buses), buses[index]) for index in labelled],
         times=[(100 * tick / len(times), float(times[tick])) for tick in ticks],
         buses_per_row=group,
+        zoom=zoom,
     )

@@ -25,7 +25,6 @@ from hdem_cli.workflows.recover.check import check_scans, no_check
 from hdem_cli.workflows.recover.unplaced import fit_placed
 
 _PER_UNIT = (0.5, 1.5)  # usual levels that can only be per unit
-_LEVEL_FRAMES = 2000
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class Job:
         pmu, scada = self.inputs.measurements.pmu, self.inputs.measurements.scada
         series = [*pmu.values.T, *(scada.value[readings] for readings in scada.by_channel)]
         levels = {bus: live_level(own.values) for bus, own in self.inputs.as_read.items()}
-        levels |= zip(self.inputs.measurements.buses, map(_usual, series), strict=True)
+        levels |= zip(self.inputs.measurements.buses, map(live_level, series), strict=True)
         found = {bus: level for bus, level in levels.items() if level > 0 and not _PER_UNIT[0] < level < _PER_UNIT[1]}
         found |= self.learnt.one_per_unit
         return np.array([found.get(bus, 1.0) for bus in self.buses])
@@ -163,8 +162,3 @@ def _choose_buses(buses: tuple[str, ...], wanted: list[str] | None, network: Net
         unknown = [name for name, index in zip(wanted, found, strict=True) if index is None]
         raise InputError(f"buses= names {first_few(unknown) or 'no bus'}; the buses are {first_few(buses)}")
     return np.array(list(dict.fromkeys(found)))
-
-
-def _usual(values: Array) -> float:
-    sample = values[:: 1 + len(values) // _LEVEL_FRAMES]
-    return float(np.nanmedian(values if np.isnan(sample).mean() > 0.9 else sample))

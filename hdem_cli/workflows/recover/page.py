@@ -40,8 +40,8 @@ class _Page:
         inputs, network, extremes = job.inputs, job.network, findings.extremes
         time = inputs.measurements.pmu.time
         troughs, peaks = (self._percent(values)[:, job.shown] for values in (extremes.troughs, extremes.peaks))
-        depth = np.nan_to_num(self._percent(extremes.lowest)[:, job.shown][:, job.sources[job.shown] != "de-energised"])
-        depth = depth.min(axis=1, initial=0)
+        depth = np.nan_to_num(self._percent(extremes.lowest) * ~findings.is_dead)[:, job.shown].min(axis=1)
+        names, is_quiet = [job.buses[index] for index in job.shown], depth.min() > -_WORTH_DRAWING
         first, *others = np.argsort(depth, kind="stable")[:_SAGS].tolist()
         breaks = np.flatnonzero(np.isin(extremes.columns, findings.record_starts))
         checked = job.check.dropna(subset="error_percent")
@@ -70,9 +70,7 @@ class _Page:
             ),
             events=[self._event(event) for event in range(len(findings.disturbances))],
             sags=[self._sag(window) for window in (first, *(w for w in others if depth[w] < -_WORTH_DRAWING))],
-            heat_map=heat_map(
-                troughs, peaks, [job.buses[index] for index in job.shown], time[extremes.columns], breaks
-            ),
+            heat_map=heat_map(troughs, peaks, names, time[extremes.columns], breaks, zoom=10 if is_quiet else 1),
             check=checked,
             worst=[self._largest_miss(row) for row in checked.head(_TRACES).itertuples()],
             suspects=[
@@ -87,7 +85,7 @@ class _Page:
         step = 1 + len(peaks) // _LEVEL_COLUMNS
         middles = np.sort((peaks[::step] + self.findings.extremes.troughs[::step]) / 2, axis=0)  # NaN sorts last
         level = middles[(~np.isnan(middles)).sum(axis=0) // 2, np.arange(middles.shape[1])]
-        level = np.where(self.findings.job.sources == "de-energised", np.fmax.reduce(peaks), level)
+        level = np.where(self.findings.is_dead.any(axis=0), np.fmax.reduce(peaks), level)
         return np.where(level > 0, level, np.nan)
 
     def _percent(self, values: Array) -> Array:
@@ -114,7 +112,8 @@ class _Page:
 
     def _sag(self, window: int) -> dict[str, Any]:
         findings, job, extremes = self.findings, self.findings.job, self.findings.extremes
-        ranked = findings.ranking[window][~np.isnan(findings.lowest[window, findings.ranking[window]])]
+        ranked = findings.ranking[window]
+        ranked = ranked[~(np.isnan(findings.lowest[window]) | findings.is_dead[window])[ranked]]
         events = np.flatnonzero(findings.window_of_event == window)
         rows = [
             {
@@ -137,7 +136,7 @@ class _Page:
             "event": self._event(events[0]) if len(events) else None,
             "time": moment,
             "rows": rows,
-            "below": int((extremes.frames_below[window, job.shown] > 0).sum()),
+            "below": int((extremes.frames_below[window, ranked] > 0).sum()),
             "traces": self._traces({bus: captions.get(job.sources[bus], "") for bus in drawn}, moment, reach),
             "graph": self._graph(window, events),
         }
@@ -183,7 +182,9 @@ class _Page:
         if network is None:
             return None
         # Backwards, so that of two channels at one bus the first has the last word.
-        columns = np.flatnonzero((self._in_case >= 0) & ~np.isnan(findings.lowest[window]))[::-1]
+        columns = np.flatnonzero((self._in_case >= 0) & ~np.isnan(findings.lowest[window]) & ~findings.is_dead[window])[
+            ::-1
+        ]
         percent, lowest, has_pmu = np.full((3, network.size), np.nan)
         at = self._in_case[columns]
         percent[at] = self._percent(findings.extremes.lowest[window])[columns]

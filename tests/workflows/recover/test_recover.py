@@ -92,6 +92,23 @@ def test_each_event_has_its_own_sags_in_per_unit():
     np.testing.assert_allclose(result.events["lowest_positive_sequence_pu"], [0.5, 0.8], atol=1e-3)
 
 
+def test_a_sag_long_after_an_event_is_not_put_down_to_it():
+    time = np.arange(60 * RATE) / RATE
+    pmu = pd.DataFrame({"time": time, "1": np.where(abs(time - 50.5) < 0.1, 0.6, 1 + 0.01 * np.sin(time))})
+    method = Copies(Learnt(disturbances=(Disturbance(15, 0, "step"),)))
+    sags = hdem_cli.recover(pmu, pmu[::RATE].rename(columns={"1": "2"}), method=method, buses=1, check=False).sags
+    assert sags["event"].fillna(0).tolist() == [0, 1, 0]
+    np.testing.assert_allclose(sags["lowest_pu"], [0.99, 0.99, 0.6], atol=1e-4)
+
+
+def test_a_channel_that_is_switched_off_is_not_the_deepest_sag():
+    pmu, scada = tables()
+    scada.loc[8:, "3"] = 0.0
+    result = hdem_cli.recover(pmu, scada, method=Copies(Learnt(disturbances=(Disturbance(5.2, 0.2, "fault"),))))
+    assert result.events["lowest_positive_sequence_pu"][0] == pytest.approx(0.5, abs=1e-3)
+    assert result.sags.set_index("bus").loc["3", ["measured_by", "lowest_pu"]].tolist() == ["de-energised", 0]
+
+
 def test_without_a_base_the_usual_reading_stands_for_one_per_unit():
     sags = hdem_cli.recover(*tables(scada_level=132_800), method="interp").sags.set_index("bus")
     assert sags.loc["2", "lowest_pu"] == pytest.approx(0.99, abs=0.003)
