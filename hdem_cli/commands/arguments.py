@@ -25,6 +25,7 @@ _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 
 @dataclass(frozen=True)
 class Arguments:
+    words: list[str]  # the overrides as typed
     overrides: list[str]
     multirun: bool
     config_dir: Path | None
@@ -48,7 +49,7 @@ def parse(command: str, words: list[str]) -> Arguments:
     if typed.config_dir and not typed.config_dir.is_dir():
         raise InputError(f"--config-dir {typed.config_dir}: no such folder")
     overrides = [_as_override(command, word, typed.multirun) for word in typed.words]
-    return Arguments(overrides, typed.multirun, typed.config_dir, typed.cfg, typed.resolve)
+    return Arguments(typed.words, overrides, typed.multirun, typed.config_dir, typed.cfg, typed.resolve)
 
 
 def quote(text: str | Path) -> str:

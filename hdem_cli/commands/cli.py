@@ -40,7 +40,9 @@ def _run(command: str, words: list[str]) -> None:
     elif not typed.multirun:
         job.run_once(app, typed.overrides)
     else:
-        outcome = sweep.run_sweep(command, *app.expand(typed.overrides), config_dir=typed.config_dir)
+        jobs, options = app.expand(typed.overrides)
+        # Named by the words as typed, so that a glob that now matches more files resumes.
+        outcome = sweep.run_sweep(command, jobs, [sweep.default_folder(command, typed.words), *options], app.config_dir)
         print(outcome.summary(), file=sys.stderr)
         after_sweep = getattr(import_module(f"hdem_cli.commands.{command}"), "after_sweep", None)
         if outcome.done and after_sweep:

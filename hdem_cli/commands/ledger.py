@@ -83,14 +83,17 @@ def folder_name(overrides: Sequence[str]) -> str:
 
 
 def identifying(overrides: Sequence[str]) -> list[str]:
-    return sorted(override for override in overrides if not override.startswith("overwrite="))
+    """The overrides that decide a result."""
+    return sorted(override for override in overrides if not re.match(r"\+*(overwrite=|hydra[./])", override))
 
 
 def fingerprint(settings: Mapping[str, Any]) -> str:
     """Changes with the settings, the files they name, the source of each `_target_`, and hdem's version."""
     inputs = {key: value for key, value in settings.items() if key not in ("out", "overwrite")}
-    stamps = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in _named_files(inputs)]
-    return digest([inputs, settings.get("out"), stamps, _version()], length=32)
+    out = Path(str(settings.get("out")))  # it may lie in a folder of inputs
+    files = [path for path in _named_files(inputs) if path.absolute() != out.absolute()]
+    stamps = [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
+    return digest([inputs, out, stamps, _version()], length=32)
 
 
 def digest(value: Any, length: int = 8) -> str:

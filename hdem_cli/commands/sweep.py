@@ -37,14 +37,18 @@ class Outcome:
         return "\n".join([heading, *(f"  failed: {line}" for line in self.failed)])
 
 
+def default_folder(command: str, overrides: Sequence[str]) -> str:
+    """The override that gives the same sweep the same folder, whatever its launcher."""
+    return f"hydra.sweep.dir=outputs/{command}/sweep-{ledger.digest(ledger.identifying(overrides))}"
+
+
 def run_sweep(
     command: str, jobs: Sequence[Sequence[str]], options: Sequence[str] = (), config_dir: Path | None = None
 ) -> Outcome:
     """Run `command` once for each list of overrides in `jobs`. `options` are overrides of Hydra's own settings."""
     app = App(command, config_dir)
     app.expose_user_code()
-    name = ledger.digest(sorted(map(ledger.identifying, jobs)))
-    master = app.compose([f"hydra.sweep.dir=outputs/{command}/sweep-{name}", *options, *jobs[0]])
+    master = app.compose([default_folder(command, [word for job in jobs for word in job]), *options, *jobs[0]])
     folder = Path(str(master.hydra.sweep.dir)).absolute()
     planned = {folder / ledger.folder_name(job): list(job) for job in jobs}
     settings = {

@@ -103,13 +103,18 @@ def test_the_fingerprint_follows_settings_folders_and_the_methods_code(tmp_path)
     sys.path.append(str(tmp_path))
     (tmp_path / "own_code.py").touch()
     (tmp_path / "exports").mkdir()
-    settings = {"method": {"_target_": "own_code.Method"}, "pmu": ["exports"], "scada": "*.csv", "out": "out.h5"}
+    settings = {
+        "method": {"_target_": "own_code.Method"},
+        "pmu": ["exports"],
+        "scada": "*.csv",
+        "out": "exports/out.h5",
+    }
     seen = [ledger.fingerprint(settings), ledger.fingerprint(settings | {"seed": 1})]
     for name in ("own_code.py", "exports/new.txt", "scada.csv"):
         (tmp_path / name).write_text("pass")
         seen.append(ledger.fingerprint(settings))
     assert len(set(seen)) == 5
-    (tmp_path / "out.h5").touch()
+    (tmp_path / "exports/out.h5").touch()
     assert ledger.fingerprint(settings | {"overwrite": True}) == seen[-1]
 
 

@@ -18,6 +18,7 @@ DRIFT_LIMIT = 5e-4  # pu, before the onset
 COLLAPSED = 0.1  # pu; zero is a spurious root of the power equations, which Newton's method can land on
 # Integration steps in seconds: short while the subtransient response lasts.
 SHORT_STEP, LONG_STEP, SHORT_STEPS_FOR = 1 / 120, 1 / 30, 0.25
+STEP_ALLOWANCE = 30  # times the usual number of steps; a run that crawls on is as good as stopped
 
 
 class UnsoundRun(Exception):
@@ -128,6 +129,8 @@ def _integrate(system: System, event: Event, duration: float, columns: Array) ->
     def before_step(time: float, _: System) -> None:
         if time <= event.start and np.abs(system.dae.y[columns] - steady).max() > DRIFT_LIMIT:
             raise UnsoundRun("drifted before the onset")
+        if system.dae.kcount > STEP_ALLOWANCE * (time + 1) / LONG_STEP:
+            raise UnsoundRun("did not converge")
         is_fast = event.start - LONG_STEP < time < (event.end or event.start) + SHORT_STEPS_FOR
         solver.config.tstep = SHORT_STEP if is_fast else LONG_STEP
 
