@@ -60,7 +60,7 @@ def _submit(launcher: Any, jobs: Sequence[Sequence[str]], first_number: int) -> 
     handles: list[Any] = []
 
     class Recording(submitit.AutoExecutor):
-        def map_array(self, *arguments: Any) -> list[Any]:  # type: ignore[override]
+        def map_array(self, *arguments: Any) -> list[Any]:
             handles.extend(super().map_array(*arguments))
             return []  # nothing for the launcher to wait for
 

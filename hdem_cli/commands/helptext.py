@@ -9,7 +9,7 @@ from hdem_cli.resources import CONF, choices
 COMMANDS = ("run", "report", "classify", "simulate", "recover", "place", "identify", "monitor")
 
 _DEFAULTS_LIST = re.compile(r"^defaults:.*\n(?:[ \t]*[-#].*\n)*", re.MULTILINE)
-_GROUP_DEFAULT = re.compile(r"^\s*- (?:optional )?(\w+): *([\w-]+)", re.MULTILINE)
+_GROUP_DEFAULT = re.compile(r"^\s*- (\w+): *([\w-]+)", re.MULTILINE)
 _OPTIONS = """\
 Options, anywhere on the line:
   key=value          set a key; group.key=value sets one of a choice's own settings

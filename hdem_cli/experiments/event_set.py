@@ -116,7 +116,7 @@ def _read_rate(path: Path, file: h5py.File) -> float:
 
 def _read_event(attributes: Mapping[str, Any]) -> Event:
     known = {item.name: _as_python(attributes[item.name]) for item in fields(Event) if item.name in attributes}
-    places = {name: _as_text(value) for name, value in known.items() if name.endswith("bus")}
+    places: dict[str, Any] = {name: _as_text(value) for name, value in known.items() if name.endswith("bus")}
     unlabelled: dict[str, Any] = {"kind": "unknown", "start": 0.0}
     return Event(**(unlabelled | known | places))
 
