@@ -16,6 +16,7 @@ from hdem_cli.measurements.types import Array, Series
 
 SETTLING = 1.5  # seconds in which a filter forgets its start
 TREND_TERMS = 3
+MOST_MISSING = 0.2  # a channel's gap costs every channel those frames, so one with more is best left out
 _SHORTEST = 0.3  # a window with a smaller share of frames that count is left out
 
 
@@ -77,6 +78,13 @@ class Windows:
         return by_states[1:], by_values
 
 
+def missing_shares(series: Series) -> Array:
+    """For each channel, the share of the frames that it lacks, among those that any channel has."""
+    absent = np.isnan(series.values)
+    void = absent.all(axis=1).sum()
+    return (absent.sum(axis=0) - void) / max(len(absent) - void, 1)
+
+
 def cut_windows(series: Series, length: int, settling: int, terms: int) -> Windows:
     """Windows of `length` frames after `settling` more. After a gap, too, the filter is given time to settle."""
     frames, counts = [], []
@@ -116,4 +124,4 @@ def _bridge(piece: Array, missing: Array) -> None:
 
 
 def _polynomials(frames: int, terms: int) -> Array:
-    return np.polynomial.legendre.legvander(np.linspace(-1, 1, frames), terms - 1)
+    return np.polynomial.legendre.legvander(np.linspace(-1, 1, frames), terms)[:, :terms]

@@ -85,14 +85,14 @@ class SwingEstimator:
         """The best fit, any as good, and how badly the best one fits."""
         buses, triples = layout.graph.size, whole_triples(windows).sum()
         if layout.is_complete and buses >= _INSTRUMENTS_FROM and triples > max(windows.counted.sum() / 2, 10 * buses):
-            moments, start = Moments.of(windows), first_guess(layout, windows)
+            moments, start = Moments.of(windows), first_guess(layout, windows)[: layout.power_noise.stop]
             prior = Prior.about(layout, start)
             # The weights come from the residuals: first of the guess, in a few windows, then of a fit, in all.
             for most_windows, most_steps in ((6, 2), (windows.count, self.most_steps)):
                 criterion = Instrumental.at(layout, moments, start, most_windows)
-                fit = search(criterion, criterion.with_noises(start), prior, most_steps, on_step)
+                fit = search(criterion, criterion.with_measured_noise(start), prior, most_steps, on_step)
                 start, prior = fit.unknowns, fit.prior
-            return [fit], criterion.misfit(fit.unknowns)
+            return [replace(fit, unknowns=np.append(start, np.log(criterion.sensor_noise)))], criterion.misfit(start)
         if buses > _MOST_BUSES_BY_LIKELIHOOD:
             raise InputError(
                 f"with hidden buses or missing channels, estimator=swing takes up to {_MOST_BUSES_BY_LIKELIHOOD} buses, "

@@ -18,8 +18,6 @@ from hdem_cli.identification.swing.layout import Layout
 from hdem_cli.identification.windows import Windows
 from hdem_cli.measurements.types import Array
 
-_SENSOR_SPREAD = 0.1  # how well the log of a sensor's noise is taken to be known
-
 
 @dataclass(frozen=True)
 class Moments:
@@ -45,8 +43,9 @@ class Instrumental:
     layout: Layout
     moments: Moments
     weights: Array  # the inverse covariance of the residuals' differences
-    noises: Array  # the logs of power noise / inertia^2 at each bus, then of each sensor's noise
-    noise_precision: Array
+    diffusion: Array  # the log of power noise / inertia^2 at each bus
+    diffusion_precision: Array
+    sensor_noise: Array  # variances, which are no part of this criterion's unknowns
 
     @classmethod
     def at(cls, layout: Layout, moments: Moments, unknowns: Array, most_windows: int) -> "Instrumental":
@@ -65,23 +64,26 @@ class Instrumental:
         covariance = discrete.covariance * np.outer(scale, scale) + (coupling * by_state) @ coupling.T
         covariance[np.diag_indices(2 * buses)] += by_state * np.maximum(1 - transition.diagonal() ** 2, 0)
         observation = sparse.csr_array(layout.observation)
-        noises = np.log(np.concatenate([growth * swing.noise / swing.inertia**2, sensors]))
-        doubt = np.concatenate([4 / frames * (squares[buses:] / process) ** 2, np.full(2 * buses, _SENSOR_SPREAD**2)])
-        return cls(layout, moments, inv(observation @ (observation @ covariance).T), noises, 1 / doubt)
+        weights = inv(observation @ (observation @ covariance).T, assume_a="pos")
+        precision = frames / 4 * (process / squares[buses:]) ** 2
+        return cls(layout, moments, weights, np.log(growth * swing.noise / swing.inertia**2), precision, sensors)
 
     @cached_property
     def _regressors(self) -> Array:
         return self.layout.about_means(self.moments.present.T).T[np.argsort(self.layout.states)]
 
     @cached_property
-    def _to_noises(self) -> sparse.csr_array:
-        layout, rows = self.layout, sparse.eye_array(self.layout.size, format="csr")
-        return sparse.vstack([rows[layout.power_noise] - 2 * rows[layout.inertia], rows[layout.sensor_noise]]).tocsr()
+    def _rows(self) -> sparse.csr_array:
+        return sparse.eye_array(self.layout.power_noise.stop, format="csr")
 
-    def with_noises(self, unknowns: Array) -> Array:
-        matched = unknowns.copy()
-        matched[self.layout.power_noise.start :] += self.noises - self._to_noises @ unknowns
-        return matched
+    @cached_property
+    def _to_diffusion(self) -> sparse.csr_array:
+        return self._rows[self.layout.power_noise] - 2 * self._rows[self.layout.inertia]
+
+    def with_measured_noise(self, unknowns: Array) -> Array:
+        return np.concatenate(
+            [unknowns[: self.layout.susceptance.stop], self.diffusion + 2 * unknowns[self.layout.inertia]]
+        )
 
     def evaluate(self, unknowns: Array) -> tuple[float, Array]:
         layout, windows = self.layout, self.moments.windows
@@ -99,11 +101,9 @@ class Instrumental:
         by_transition = (
             taken * (identity - lu_solve(factors, identity).T) - observation.T @ weighted @ self._regressors.T
         )
-        off = self._to_noises @ unknowns - self.noises
-        gradient = layout.gradient(swing, discrete, by_transition, None)
-        return float(cost + off @ (self.noise_precision * off) / 2), gradient + (
-            self.noise_precision * off
-        ) @ self._to_noises
+        off = self._to_diffusion @ unknowns - self.diffusion
+        pull = self.diffusion_precision * off
+        return float(cost + off @ pull / 2), layout.gradient(swing, discrete, by_transition) + pull @ self._to_diffusion
 
     def information(self, unknowns: Array) -> Array:
         """As in a regression of each bus's acceleration on its frequency and the angles across its lines."""
@@ -116,10 +116,10 @@ class Instrumental:
         bus = np.concatenate([np.arange(graph.size), graph.source, graph.target])
         forces = np.vstack([swing.damping[:, None] * self._regressors[graph.size :], flows, -flows])
         own = np.concatenate([index[layout.damping], index[layout.susceptance], index[layout.susceptance]])
-        rows = sparse.eye_array(layout.size, format="csr")
-        slopes = rows[own] - rows[bus]
+        slopes = self._rows[own] - self._rows[bus]
         shared = (response.T @ self.weights @ response)[np.ix_(bus, bus)] * (forces @ forces.T)
-        return slopes.T @ (slopes.T @ shared).T + self._to_noises.T @ (self._to_noises * self.noise_precision[:, None])
+        of_diffusion = self._to_diffusion.T @ sparse.diags_array(self.diffusion_precision) @ self._to_diffusion
+        return slopes.T @ (slopes.T @ shared).T + of_diffusion.toarray()
 
     def misfit(self, unknowns: Array) -> float:
         transition = self.layout.swing(unknowns).discretise(self.layout.step).transition

@@ -88,9 +88,9 @@ class Layout:
         return Swing(self.graph, *(np.exp(unknowns[part]) for part in self._parts[:4]))
 
     def gradient(
-        self, swing: Swing, discrete: Discretisation, by_transition: Array, by_covariance: Array | None
+        self, swing: Swing, discrete: Discretisation, by_transition: Array, by_covariance: Array | None = None
     ) -> Array:
-        """By the unknowns, from the gradients by the sampled model. The sensors' part is left at zero."""
+        """By the unknowns but the sensors' noises, from the gradients by the sampled model."""
         buses, source, target = self.graph.size, self.graph.source, self.graph.target
         by_dynamics, by_diffusion = discrete.pull_back(by_transition, by_covariance)
         by_laplacian = -by_dynamics[buses:, :buses] / swing.inertia[:, None]
@@ -99,7 +99,7 @@ class Layout:
         by_inertia = -swing.laplacian.multiply(by_laplacian).sum(axis=1) - by_damping - 2 * by_noise
         at_ends = by_laplacian[source, source] + by_laplacian[target, target]
         by_susceptance = (at_ends - by_laplacian[source, target] - by_laplacian[target, source]) * swing.susceptance
-        return np.concatenate([by_inertia, by_damping, by_susceptance, by_noise, np.zeros(len(self.states))])
+        return np.concatenate([by_inertia, by_damping, by_susceptance, by_noise])
 
 
 def contrasts(count: int) -> Array:

@@ -77,10 +77,9 @@ class Likelihood:
         by_process = accumulated(closed_loop.T, (by_predicted + by_predicted.T) / 2)
         by_transition += (by_gain @ observation + 2 * by_process @ closed_loop) @ predicted
         by_sensors = by_errors + gain.T @ (by_process @ gain - by_gain)
+        by_variances = layout.differences.multiply(by_sensors @ layout.differences).sum(axis=0)
         gradient = layout.gradient(swing, discrete, by_transition, by_process)
-        gradient[layout.sensor_noise] = layout.differences.multiply(by_sensors @ layout.differences).sum(axis=0)
-        gradient[layout.sensor_noise] *= np.exp(unknowns[layout.sensor_noise])
-        return float(cost), gradient
+        return float(cost), np.concatenate([gradient, by_variances * np.exp(unknowns[layout.sensor_noise])])
 
     def _sums(self, tuned: SteadyFilter) -> tuple[Array, Array, Array]:
         """The errors' scatter matrix, and the gradients of their weighted squares by the transition and the gain."""

@@ -56,16 +56,18 @@ class Prior:
 
     @classmethod
     def about(cls, layout: Layout, anchor: Array) -> "Prior":
+        """An `anchor` that ends before the sensors' noises leaves them out."""
         index, is_generator = np.arange(layout.size), layout.graph.is_generator
         inertia, damping, sensors = index[layout.inertia], index[layout.damping], index[layout.sensor_noise]
         alike = [(inertia[side], _LEAST_SPREAD) for side in (is_generator, ~is_generator)]
         alike += [(damping, _LEAST_SPREAD), (index[layout.power_noise], _LEAST_NOISE_SPREAD)]
-        alike += [(sensors[side], _LEAST_SPREAD) for side in (layout.is_angle, ~layout.is_angle)]
+        if len(anchor) == layout.size:
+            alike += [(sensors[side], _LEAST_SPREAD) for side in (layout.is_angle, ~layout.is_angle)]
         described = [(members, np.ones((len(members), 1)), least) for members, least in alike if len(members)]
         described.append((index[layout.susceptance], _broken_line(layout.graph.case_susceptance), _LEAST_SPREAD))
         groups = tuple(_Group(*group, np.full(len(group[0]), _FIRST_SPREAD**2)) for group in described)
-        over_inertia = sparse.csr_array((np.ones(len(inertia)), (damping, inertia)), shape=(layout.size, layout.size))
-        return cls(groups, sparse.eye_array(layout.size, format="csr") - over_inertia, anchor)
+        over_inertia = sparse.csr_array((np.ones(len(inertia)), (damping, inertia)), shape=(len(anchor),) * 2)
+        return cls(groups, sparse.eye_array(len(anchor), format="csr") - over_inertia, anchor)
 
     @cached_property
     def precision(self) -> Array:

@@ -8,10 +8,9 @@ from hdem_cli.errors import InputError
 from hdem_cli.grid.swing import swing_graph
 from hdem_cli.identification.interface import BusChannels, Structure
 from hdem_cli.identification.swing.layout import Layout
+from hdem_cli.identification.windows import MOST_MISSING, missing_shares
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.types import Series
-
-_MOST_MISSING = 0.2  # a channel's gap costs every channel those frames, so one with more is left out
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,9 @@ def choose_readings(series: Series, structure: Structure) -> Readings:
     network, places = structure.network, structure.bus_channels
     if network is None or places is None:
         raise InputError("estimator=swing needs the grid's lines; give a case file with network=")
-    absent = np.isnan(series.values)
-    missing = absent.mean(axis=0) - absent.all(axis=1).mean()
+    missing = missing_shares(series)
     angle, frequency = (
-        np.where((channel >= 0) & (missing[channel] <= _MOST_MISSING), channel, -1)
+        np.where((channel >= 0) & (missing[channel] <= MOST_MISSING), channel, -1)
         for channel in (places.angle, places.frequency)
     )
     on_island = network.islands == np.bincount(network.islands, angle >= 0).argmax()
@@ -52,7 +50,7 @@ def choose_readings(series: Series, structure: Structure) -> Readings:
     notes = []
     if unused := [series.channels[index] for index in np.setdiff1d(np.arange(len(missing)), channel)]:
         notes.append(
-            f"Left out, as over {_MOST_MISSING:.0%} missing, on another island, or a frequency with no angle or no "
+            f"Left out, as over {MOST_MISSING:.0%} missing, on another island, or a frequency with no angle or no "
             f"second frequency: {first_few(unused)}."
         )
     if not on_island.all():

@@ -58,11 +58,11 @@ def search(criterion: Criterion, unknowns: Array, prior: Prior, most_steps: int,
         if here is best:
             covariance = inv(information + prior.precision, assume_a="pos")
             remaining = slope @ covariance @ slope / len(slope)
-            if remaining < _SETTLED and lessons > 2:
-                return Fit(here.unknowns, information, prior, here.cost, True)
             if remaining < _NEAR:
                 prior, lessons = prior.learn(here.unknowns - covariance @ slope, covariance), lessons + 1
                 slope = here.gradient + prior.evaluate(here.unknowns)[1]
+                if lessons > 1 and slope @ covariance @ slope < _SETTLED * len(slope):
+                    return Fit(here.unknowns, information, prior, here.cost, True)
         curvature = information + prior.precision
         step, used = _restrained_step(curvature, slope, restraint if here is best else 10 * restraint + 100)
         trial = _Point(here.unknowns + step, *criterion.evaluate(here.unknowns + step))

@@ -23,7 +23,7 @@ _EXACT, _ROUGH, _VAGUE = 0.02, 0.3, 2.0
 def first_guess(layout: Layout, windows: Windows) -> Array:
     graph, observed, index = layout.graph, layout.observed, np.arange(layout.size)
     angles, frequencies, floor = _covariances(layout, windows)
-    precision = Prior.about(layout, np.zeros(layout.size)).precision.copy()
+    precision = Prior.about(layout, np.zeros(layout.power_noise.stop)).precision
     pull = np.zeros(layout.size)
 
     def believe(members: list[int], signs: list[int], value: float, spread: float) -> None:

@@ -1,0 +1,50 @@
+"""A test bed for the monitor: a model estimated from a clean record, and later records in which something goes wrong."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hdem_cli import resources
+from hdem_cli.experiments.swing_bed import CASES, Anomaly, SwingBed
+from hdem_cli.grid.case import read_case
+from hdem_cli.identification.interface import Model
+from hdem_cli.measurements.types import Series
+from hdem_cli.settings import require
+
+_FITTED_SECONDS = 600
+_DRIFT = 0.05  # pu
+# The kind of suspect that is the right answer to each kind of anomaly.
+CULPRITS = {
+    "line": "line",
+    "oscillation": "oscillation",
+    "stuck": "stuck sensor",
+    "offset": "sensor",
+    "replay": "sensor",
+}
+
+
+@dataclass(frozen=True)
+class AnomalyTrial:
+    """With PMU noise and drifting injections in every record."""
+
+    system: str
+    hidden: float
+    seed: int
+    estimator: str = "swing"
+
+    @cached_property
+    def bed(self) -> SwingBed:
+        case = CASES.get(self.system, Path(str(self.system)).expanduser())
+        require("system", self.system, case.is_file(), f"one of {', '.join(CASES)}, or a case file")
+        return SwingBed(read_case(case), self.seed, self.hidden, drift=_DRIFT)
+
+    @cached_property
+    def model(self) -> Model:
+        structure = replace(self.bed.structure, angles=tuple(range(len(self.bed.observed))))
+        return resources.load("estimator", self.estimator).fit(self.bed.record(_FITTED_SECONDS).series, structure)
+
+    def record(self, duration: float, draw: int = 0, anomaly: Anomaly | None = None) -> Series:
+        """As the model's channels, and independent of the record that it was fitted on."""
+        series = self.bed.record(duration, draw + 1, anomaly).series
+        order = [series.channels.index(name) for name in self.model.channels]
+        return replace(series, values=series.values.take(order, axis=1), channels=self.model.channels)
