@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,18 @@ import pyarrow as pa
 from hdem_cli.measurements.types import Array
 
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_NUMBER = re.compile(r"[-+]?(?:\d[\d.,' \xa0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?")
 _DATE_OR_TIME = re.compile(r"\d:\d\d|^\d{1,4}([-/.])\d\d?\1\d\d|^\d\d?[- ][a-z]{3,9}[- ,]+\d\d|^\d{8}T\d{6}", re.I)
 _GROUPED = {  # by decimal mark: a number whose thousands are set apart
     ".": r"[-+]?[1-9][0-9]{0,2}(?:[, '][0-9]{3})+(?:\.[0-9]*)?",
     ",": r"[-+]?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+(?:,[0-9]*)?",
 }
+_FAILED_READING = re.compile(
+    r"^(bad|nan|null|none|n/?a|error|no data|invalid|missing|shutdown|scan off)\b|time.?out|\bfail|^#|^-+$", re.I
+)
 FORMULA_START = "=+-@\t\r"
+
+Rows = Sequence[Sequence[str]]
 
 
 def tidy(cell: object) -> str:
@@ -26,9 +32,18 @@ def tidy(cell: object) -> str:
     return text[1:] if len(text) > 1 and text[0] == "'" and text[1] in FORMULA_START else text
 
 
+def as_name(cell: str) -> str:
+    """A bus number that a spreadsheet has saved as 101.0 or 1.01E+02 is still 101."""
+    plain = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"[0-9]{1,15}[.,]0+|[0-9](\.[0-9]+)?E\+0?[0-9]", plain, re.I):
+        number = float(plain.replace(",", "."))
+        return str(int(number)) if number.is_integer() else cell
+    return plain if plain.isdecimal() else cell
+
+
 def folded(name: str) -> str:
     """A name without its letter case and spacing, for comparing."""
-    return re.sub(r"[\s_]+", "", name).casefold()
+    return name.replace(" ", "").replace("_", "").casefold()
 
 
 def kind_of(cell: str) -> str:
@@ -37,7 +52,23 @@ def kind_of(cell: str) -> str:
         return "blank"
     if _DATE_OR_TIME.search(cell):
         return "date"
-    return "number" if _NUMBER.fullmatch(cell) else "text"
+    return "number" if _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) else "text"
+
+
+def has_fraction(cell: str) -> bool:
+    """Whether a cell is a number such as 1.02, which is a reading and no name."""
+    return bool(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell))
+
+
+def is_failed_reading(cell: str) -> bool:
+    """Whether text is what historians and spreadsheets write in place of a number."""
+    return bool(_FAILED_READING.search(cell))
+
+
+def usual_kind(rows: Rows, column: int) -> str:
+    """The kind of most of a column's last cells, blanks aside."""
+    kinds = Counter(kind_of(row[column]) for row in rows[-30:] if row[column])
+    return max(kinds, key=lambda kind: (kinds[kind], kind != "text"), default="blank")
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:

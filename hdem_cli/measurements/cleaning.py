@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hdem_cli.measurements.headers import UNKNOWN, VOLTAGE
 from hdem_cli.measurements.notes import Notes
 from hdem_cli.measurements.streams import Frames, Stream, Trace
 from hdem_cli.measurements.types import Array
 
+SENTINEL = "sentinel such as 99999"
 _SENTINELS = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 9999.999, 99999, 99999.9, 99999.99, 999999, 9999999]
 _SENTINELS += [99999999, 999999999, 32767, 32768, 65535]
 _DEAD_SHARE = 0.04  # of the live level; a sag to 0.05 pu is above it
@@ -34,28 +34,22 @@ def live_level(values: Array) -> float:
     return float(np.median(known[known > 0.1 * top])) if top >= _DEAD_SHARE else 0.0
 
 
-def suspects(stream: Stream) -> Array:
+def suspects(stream: Stream) -> list[int]:
     """The channels whose range is too wide for a healthy voltage. The rest need no closer look."""
     low, high = stream.extremes()
-    return np.flatnonzero((low < 0.3 * high) | (high < _DEAD_SHARE))
+    return np.flatnonzero((low < 0.3 * high) | (high < _DEAD_SHARE)).tolist()
 
 
 def blank_sentinels(stream: Stream, notes: Notes) -> None:
     """Treat 99999 and its like as missing, unless the channel really reads about that."""
-    low, high = stream.extremes()
-    sizes = np.abs([low, high])
-    for place in np.flatnonzero(np.isin(sizes, _SENTINELS).any(axis=0) | (sizes >= 1e20).any(axis=0)):
+    for place in np.flatnonzero(np.abs(stream.extremes()).max(axis=0) >= min(_SENTINELS)).tolist():
         values = stream.trace(place)[1]
-        marked = np.isin(np.abs(values), _SENTINELS) | (np.abs(values) >= 1e20)
-        if len(others := _sample(values[~marked])):
-            middle = np.median(others)
-            is_level = stream.channels[place].quantity in (VOLTAGE, UNKNOWN)
-            reach = np.ptp(np.quantile(others, [0.01, 0.99]))
-            marked &= np.abs(values - middle) > (
-                min(max(2 * reach, 0.1 * abs(middle)), np.inf) if is_level else 2 * reach
-            )
+        marked = np.isin(sizes := np.abs(values), _SENTINELS) | (sizes >= 1e20)
+        if marked.any() and len(others := _sample(values[~marked])):
+            low, middle, high = np.quantile(others, [0.25, 0.5, 0.75])
+            marked &= np.abs(values - middle) > max(0.1 * abs(middle), 4 * (high - low))
         values[marked] = np.nan
-        notes.count("sentinel such as 99999", [stream.channels[place].short_name], [marked.sum()])
+        notes.count(SENTINEL, [stream.channels[place].short_name], [marked.sum()])
 
 
 def _runs(marked: Array) -> Iterator[tuple[int, int]]:
@@ -75,14 +69,20 @@ def blank_impossible(stream: Stream, place: int, witnesses: Frames, notes: Notes
     if not (values == 0).any():
         return
     known = np.flatnonzero(~np.isnan(values))
-    low = values[known] < _DEAD_SHARE * level
-    for start, stop in _runs(low):
-        run = known[start:stop]
+    time = time[known]
+    for start, stop in _runs(values[known] < _DEAD_SHARE * level):
+        run, duration = known[start:stop], time[stop - 1] - time[start]
         zeros = run[values[run] == 0]
-        if not len(zeros) or _stays(time[known], start, stop, stream) or _dips(witnesses, time[run[0]], time[run[-1]]):
-            continue
-        is_brief = time[run[-1]] - time[run[0]] <= _LONGEST_DROPOUT or len(run) <= 3
-        if is_brief and (len(zeros) == len(run) or time[run[-1]] - time[run[0]] < _LONGEST_FAULT):
+        # Zeros among other low readings are part of an outage, unless that is over as soon as a fault.
+        is_brief = duration < _LONGEST_FAULT or (
+            len(zeros) == len(run) and (duration <= _LONGEST_DROPOUT or len(run) <= 3)
+        )
+        if (
+            len(zeros)
+            and is_brief
+            and not _stays(time, start, stop, stream)
+            and not _dips(witnesses, time[start], time[stop - 1])
+        ):
             values[zeros] = np.nan
             notes.count("brief zero", [name], [len(zeros)])
 
@@ -119,8 +119,7 @@ def _stays(time: Array, start: int, stop: int, stream: Stream) -> bool:
     # A point that reports on change says 0 once, and then nothing more.
     usual_step = np.median(np.diff(time)) if len(time) > 1 else 0
     return bool(
-        time[-1] - time[start] >= _LONGEST_FAULT / 2
-        or stream.time.max() - time[-1] > max(_LONGEST_FAULT, 2 * usual_step)
+        time[-1] - time[start] >= _LONGEST_FAULT / 2 or stream.latest - time[-1] > max(_LONGEST_FAULT, 2 * usual_step)
     )
 
 

@@ -14,13 +14,15 @@ from hdem_cli.measurements.cells import kind_of, tidy
 from hdem_cli.measurements.stamps import DAY, DateOrder, Style, join_stamps, split_stamps
 from hdem_cli.measurements.types import Array
 
+_LATEST_STAMP = 2.0  # seconds by which a SCADA stamp may be late
+
 
 @dataclass(frozen=True)
 class Clock:
     """Internal seconds count from `origin`, which keeps them small enough to be exact to a nanosecond."""
 
     style: Style = field(default_factory=Style)
-    origin: int = 0  # whole seconds since 1970; 0 if the file has no dates
+    origin: int = 0  # the first frame's whole second, since 1970 or midnight; 0 if the file counts plain seconds
     local_zone: tzinfo | None = None  # from timezone=, for dates that name none
 
     @property
@@ -35,6 +37,11 @@ class Clock:
     def seconds(self, time: Array) -> Array:
         """Seconds as the file counts them, or since 1970 if it has dates."""
         return self.origin + np.asarray(time, float)
+
+    @property
+    def origin_on_the_wall(self) -> int:
+        """Seconds since 1970 or midnight, as a clock in its zone shows them."""
+        return round(self.dates(np.zeros(1))[0].tz_localize(None).timestamp())
 
     def dates(self, time: Array) -> pd.DatetimeIndex:
         microseconds = np.rint(np.asarray(time) * 1e6).astype(np.int64) + self.origin * 10**6
@@ -53,7 +60,8 @@ class Clock:
             return pd.Index(self.dates(time).strftime("%H:%M:%S.%f"), name="time")
         if self.style.kind == "epoch" and ticks > 1e3:
             return pd.Index(np.rint(time * ticks).astype(np.int64) + self.origin * int(ticks), name="time")
-        return pd.Index((self.origin * ticks + time * ticks).round(6 if self.is_dated else 9), name="time")
+        decimals = 9 if not self.is_dated else 6 if ticks == 1 else 3
+        return pd.Index((self.origin * ticks + time * ticks).round(decimals), name="time")
 
     def label(self, time: float) -> str:
         """One time, to the millisecond, for a person to read."""
@@ -67,8 +75,8 @@ class Clock:
     def parse(self, value: object, key: str) -> float:
         """Read a time that the user gave as `key`.
 
-        On a clock with dates, a bare time of day is on the first frame's day, and a small number counts seconds
-        from the whole second in which the first frame lies.
+        Unless the clock counts plain seconds, a bare time of day is on the first frame's day, and a small number
+        counts seconds from the whole second in which the first frame lies.
         """
         text, source = tidy(value), f"{key}={value}"
         dated = kind_of(text) == "date"
@@ -77,18 +85,41 @@ class Clock:
         seconds, style = join_stamps(pieces, "", order, source)
         if np.isnan(seconds[0]) or (style.kind == "date" and not self.is_dated):
             raise InputError(f"{source} is not a time on the data's clock; write it like {self.label(0)}")
-        if not self.is_dated:
-            return float(seconds[0] / (self.style.ticks if style.kind != "time of day" else 1))
+        if self.style.kind == "seconds":
+            return float(seconds[0] / (1 if style.kind == "time of day" else self.style.ticks))
         if style.kind == "seconds":
             return float(seconds[0])
         if style.kind == "time of day":
-            first = self.dates(np.zeros(1))[0].tz_localize(None).timestamp()
-            seconds, style = first + (seconds - first + DAY / 4) % DAY - DAY / 4, Style("date")
+            wall = self.origin_on_the_wall
+            seconds, style = wall + (seconds - wall + DAY / 4) % DAY - DAY / 4, Style("date")
         if style.kind == "date" and style.zone is None and self.zone:
             seconds = to_utc(seconds, self.zone, source)
         elif style.zone and not self.zone:
             raise InputError(f"{source} names a time zone and the data does not; leave it out, or give timezone=")
         return round(float(seconds[0] - self.origin), 6)
+
+
+def shift_between(pmu: Clock, pmu_time: Array, scada: Clock, scada_time: Array) -> float:
+    """What to add to SCADA times to put them on the PMU's clock; an error if the two cannot be matched."""
+    (start, end), (first, last) = pmu_time[[0, -1]], (scada_time.min(), scada_time.max())
+    spans = (
+        f"the PMU data runs from {pmu.label(start)} to {pmu.label(end)},"
+        f" the SCADA from {scada.label(first)} to {scada.label(last)}"
+    )
+    shift = scada.origin - pmu.origin
+    if scada.is_dated and pmu.is_dated and (scada.zone is None) != (pmu.zone is None):
+        # Epoch stamps are UTC without saying so. Bare dates are too, if they fit no other zone.
+        if scada.style.zone or pmu.style.zone or max(abs(first + shift - start), abs(last + shift - end)) > 900:
+            raise InputError(f"only one source has a time zone: {spans}; give the other's, such as timezone=UTC")
+    elif "time of day" in (kinds := {scada.style.kind, pmu.style.kind}) and "seconds" not in kinds:
+        shift = scada.origin_on_the_wall - pmu.origin_on_the_wall
+        shift -= DAY * round((shift + (first + last - start - end) / 2) / DAY)  # the nearest day
+    if first + shift > end + _LATEST_STAMP or last + shift < start - _LATEST_STAMP:
+        raise InputError(
+            f"the sources have no time in common: {spans}; if their zones differ, give the PMU's and the SCADA's,"
+            " such as timezone=UTC,America/Chicago"
+        )
+    return shift
 
 
 def to_utc(local: Array, zone: tzinfo, source: str) -> Array:

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from hdem_cli.measurements import cleaning, phases
 from hdem_cli.measurements.cells import folded
 from hdem_cli.measurements.notes import Notes
-from hdem_cli.measurements.streams import Frames, Scans, Stream, Trace
+from hdem_cli.measurements.streams import AnyStream, Stream, Trace
 from hdem_cli.measurements.types import Array
-
-AnyStream = TypeVar("AnyStream", Frames, Scans)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ _SCREENED_READINGS = 300
 
 
 def keep_corners(scans: Scans, notes: Notes) -> Scans:
-    found = {int(place): _corners(scans.trace(place), strict=True) for place in np.flatnonzero(_runs_straight(scans))}
+    found = {
+        place: _corners(scans.trace(place), strict=True) for place in np.flatnonzero(_runs_straight(scans)).tolist()
+    }
     changed = {place: trace for place, trace in found.items() if trace}
     if len(changed) > 0.5 * np.sum(scans.counts >= 7):  # then the quiet points, which show no sharp corner, are too
         rest = {

@@ -13,6 +13,7 @@ from hdem_cli.errors import InputError
 from hdem_cli.measurements.cells import tidy
 
 ENCODING = "utf-8-sig"
+_TIDY = re.compile(r"[\w.,:+-]*", re.ASCII)  # testing a whole row saves time on very wide ones
 _SEPARATORS = "\t;|,"  # the comma last: it may be a decimal mark
 
 
@@ -70,8 +71,6 @@ def find_separator(lines: list[str]) -> str:
 
 def split_rows(lines: list[str], separator: str) -> list[list[str]]:
     """The tidied cells of each row, every row as wide as the widest."""
-    rows = [
-        [cell if cell.isalnum() and cell.isascii() else tidy(cell) for cell in row] for row in _cells(lines, separator)
-    ]
+    rows = [row if _TIDY.fullmatch("".join(row)) else list(map(tidy, row)) for row in _cells(lines, separator)]
     width = max(map(len, rows), default=0)
     return [row + [""] * (width - len(row)) for row in rows]

@@ -1,66 +1,83 @@
 """What a channel's header says: its name, quantity, unit and bus."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from hdem_cli.measurements.cells import kind_of
-
-VOLTAGE, ANGLE, FREQUENCY, STATUS, FLOW, OTHER, UNKNOWN = "voltage", "angle", "frequency", "status", "flow", "other", ""
+VOLTAGE, ANGLE, FREQUENCY, STATUS = "voltage", "angle", "frequency", "status"
+FLOW = "flow"  # a current or a power, which can be as steady as a voltage
+OTHER = "other"  # ids, counters and derived figures
+UNKNOWN = ""
 
 _WORD = re.compile(
     r"(?i:p\.u\.?|rad/s(?:ec)?|hz/s|df/dt|m?hz|[km]?vars?|kv|ka)(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+|°"
 )
-_UNITS = {
-    "pu": "pu",
-    "p.u": "pu",
-    "p.u.": "pu",
-    "kv": "kV",
-    "v": "V",
-    "vrms": "V",
-    "volts": "V",
-    "hz": "Hz",
-    "mhz": "mHz",
-}
+_UNITS = {"pu": "pu", "p.u": "pu", "p.u.": "pu", "kv": "kV", "vrms": "V", "volts": "V", "hz": "Hz", "mhz": "mHz"}
 _UNITS |= {"deg": "deg", "degree": "deg", "degrees": "deg", "°": "deg", "rad": "rad", "radians": "rad"}
 _UNITS |= {"rad/s": "rad/s", "rad/sec": "rad/s"}
-_PSSE = re.compile(r"(VOLT|ANGL|FREQ|SPD)\s+(\d+)\s*\[.*\]\s*(\w*)", re.I)
+_PSSE = re.compile(r"([A-Z]{3,4}) (\d+)( TO \d+)? ?(?:\[.*\]|CKT) ?(.*)")
+_PSSE_QUANTITIES = {
+    "VOLT": (VOLTAGE, "pu"),
+    "ANGL": (ANGLE, "deg"),
+    "FREQ": (FREQUENCY, "pu"),
+    "SPD": (FREQUENCY, "pu"),
+}
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_VOLTS = _words("v u vm vmag vrms urms vpu vpm vphm volt volts voltage voltages spannung vb vc vam vbm vcm van vbn vcn")
-_VOLTS |= _words("vab vbc vca ua ub uc ul vl")
-_VOLT_UNITS = _words("kv pu p.u p.u.")
-_MAGNITUDE = _words("mag magnitude rms")
-_ANGLES = _words("ang angl angle angles va vang vpa vpha vaa vba vca theta delta deg degree degrees ° rad radians")
-_FREQUENCIES = _words("freq frequency frequenz hz mhz omega spd speed rad/s rad/sec")
-_STATUSES = _words("stat status flag flags quality qual")
-_FLOW_UNITS = _words("amp amps arms ka mw kw mva kva var vars mvar mvars kvar kvars")
-_FLOWS = _words(
-    "current currents curr power powr itrm ifd imag iang irms ipm ipa iphm ipha im ia ib ic iam ibm icm iaa iba ica"
+_VOLTS = "v|u|vm|vmag|vrms|urms|vpu|vpm|vphm|volts?|voltages?|spannung|v[bc]|v[abc][mn]|vab|vbc|vca|u[abcl]|vl"
+_PER_UNIT = r"pu|p\.u\.?"
+_MAGNITUDE = "mag|magnitude|rms"
+_ANGLES = "ang|angl|angles?|vang|vpa|vpha|v[ab]a|theta|deg|degrees?|°|rad|radians"
+_FREQUENCIES = "freq|frequency|frequenz|m?hz|omega|spd|speed|rad/s|rad/sec"
+_STATUSES = "stat|status|flags?|quality|qual"
+_FLOW_UNITS = "amps?|arms|ka|[km]w|[km]va|[km]?vars?"
+_CURRENTS = "curr|imag|iang|irms|ip[ma]|iph[ma]|im|i[abc][ma]?"
+_DERIVED = "dfdt|df/dt|rocof|hz/s|digitals?|timecode|std|thd|unbalance|setpoint|temperature"
+_BOOKKEEPING = "id|index|row|no|frame|sample|count|counter|event|term|soc|fracsec|time|date|timestamp|ms|utc|local"
+_BOOKKEEPING += "|unnamed|level|comments?|notes?|units?"
+_QUANTITY_WORD = re.compile(
+    f"{_VOLTS}|{_PER_UNIT}|kv|{_MAGNITUDE}|{_ANGLES}|{_FREQUENCIES}|{_STATUSES}|va|delta|f|value"
 )
-_OTHERS = _words("dfdt df/dt rocof hz/s digital digitals timecode std efd thd unbalance setpoint temperature")
-_BOOKKEEPING = _words(
-    "id index row no n frame sample count counter event term soc fracsec time date timestamp ms utc local"
-)
-_BOOKKEEPING |= _words("unnamed level comment comments note notes unit units")
-_LETTERS = {"f": FREQUENCY, "i": FLOW, "p": FLOW, "q": FLOW}
-_QUANTITY_WORDS = _VOLTS | _VOLT_UNITS | _MAGNITUDE | _ANGLES | _FREQUENCIES | _STATUSES | {"f", "value"}
+_NO_PLACE = re.compile(f"{_QUANTITY_WORD.pattern}|{_FLOW_UNITS}|{_CURRENTS}|{_DERIVED}|current|power|[aipqw]")
+
+
+def _anywhere(words: str) -> str:
+    return rf"(^| )({words})( |$)"
+
+
+def _at_either_end(words: str) -> str:
+    return rf"^({words})( |$)| ({words})( \d+| {_PER_UNIT})*$"
+
+
+# Tried in turn on a header's words. The last field is False where the word may as well be part of a place's name.
+_RULES = [
+    (re.compile(pattern), quantity, is_certain)
+    for pattern, quantity, is_certain in (
+        (rf"{_anywhere(_DERIVED)}|^({_BOOKKEEPING})( ({_BOOKKEEPING}|0))*$", OTHER, True),
+        (rf"^(stat|status|quality) |(^| )({_STATUSES})( word| code| \d+)*$", STATUS, True),
+        (_anywhere(_FLOW_UNITS), FLOW, True),
+        (rf"(^| )({_VOLTS}|(?<!\d )kv)( ({_MAGNITUDE}|{_PER_UNIT}|\d+|[abc]))*$", VOLTAGE, True),
+        (rf"{_anywhere(_CURRENTS)}|(^| )(i|c \d|current)( \w+)? ({_MAGNITUDE}|{_ANGLES})( |$)", FLOW, True),
+        (r"(active|apparent) power|(^| )(currents?|power)( \d+| [abc]| factor| pu)*$", FLOW, True),
+        (_anywhere(_FREQUENCIES), FREQUENCY, True),
+        (_anywhere(_ANGLES), ANGLE, True),
+        (_anywhere(f"{_VOLTS}|va ({_MAGNITUDE})"), VOLTAGE, True),
+        (_at_either_end("va|delta"), ANGLE, False),
+        (_at_either_end("f"), FREQUENCY, False),
+        (_at_either_end("i|p|q|current|power"), FLOW, False),
+        (_anywhere(f"kv|{_PER_UNIT}"), VOLTAGE, True),
+    )
+]
 
 
 @dataclass(frozen=True)
 class Channel:
     name: str
-    short_name: str  # its name among the channels of its own quantity
+    short_name: str  # a voltage's name without the header rows that only tell its quantity
     quantity: str
     unit: str
     cells: tuple[str, ...] = ()  # all that stands above it
-    is_certain: bool = True  # False if a word told the quantity that may as well be part of a place's name
+    is_certain: bool = True
 
 
 @lru_cache(maxsize=4096)
@@ -68,145 +85,83 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(text))
 
 
-def _quantity(text: str) -> tuple[str, bool]:
-    """The quantity that a header cell names, and whether that is beyond doubt."""
-    if text.isdigit():
-        return UNKNOWN, True
-    if psse := _PSSE.fullmatch(text):
-        return {"VOLT": VOLTAGE, "ANGL": ANGLE}.get(psse[1].upper(), FREQUENCY), True
-    if re.match(r"[A-Z]{3,4}\s+\d+.*\[.*\]", text):  # any other PSS/E channel
-        return FLOW, True
-    ordered = words_of(text)
-    words = set(ordered)
-    last = next((word for word in reversed(ordered) if not word.isdigit()), "")
-    bracketed = set(re.findall(r"[(\[]\s*([^)\]\s]*)\s*[)\]]", text))
-    # In "NORTH 230KV MW" the kV is part of the name, but in "POWER PLANT 1 kV" it is the unit.
-    says_volts = (
-        bool(words & (_VOLTS - {"v", "u"})) or last in _VOLTS or (last in _VOLT_UNITS and not words & {"p", "q", "i"})
-    )
-    if words & _OTHERS or "-" in bracketed or (words and words - {last[:0]} <= _BOOKKEEPING | {"0"} and words != {"n"}):
-        return OTHER, True
-    if words & _STATUSES:
-        return STATUS, last in _STATUSES
-    if words & _FLOW_UNITS or bracketed & {"A", "W", "VA"}:
-        return FLOW, True
-    if words & _FLOWS and not (says_volts and last not in _FLOWS and not (last != "kv" and last in _VOLT_UNITS)):
-        return FLOW, last in _FLOWS or bool(words & (_ANGLES | _MAGNITUDE | _VOLT_UNITS))
-    if words & _FREQUENCIES and last not in _VOLTS | {"kv"}:
-        return FREQUENCY, True
-    if words & {"i"} and words & (_ANGLES | _MAGNITUDE) and not words & _VOLTS:
-        return FLOW, True
-    if words & (_ANGLES - {"va", "vca", "delta"}) and last not in _VOLTS | {"kv"} - _ANGLES:
-        return ANGLE, True
-    if last == "va" or (words & {"va", "delta"} and not (says_volts or words & _MAGNITUDE)):
-        return ANGLE, False
-    if says_volts:
-        return VOLTAGE, True
-    for letter in (last, *ordered[:1]):
-        if letter in _LETTERS:
-            return _LETTERS[letter], False
-    return (VOLTAGE if words & (_VOLTS | _VOLT_UNITS | {"va"}) else UNKNOWN), True
-
-
-def _unit(cells: Sequence[str]) -> str:
-    for cell in reversed(cells):
-        ordered = words_of(cell)
-        for place in reversed(range(len(ordered))):
-            word = ordered[place]
-            is_rating = word == "kv" and re.search(r"\d ?kv", cell, re.I)
-            is_quantity = word == "v" and not re.search(r"^v$|[(\[]v[)\]]", cell, re.I)
-            if word in _UNITS and not is_rating and not is_quantity:
-                return _UNITS[word]
-    return "pu" if re.match(r"(VOLT|FREQ|SPD) \d", cells[-1]) else "deg" if re.match(r"ANGL \d", cells[-1]) else ""
-
-
 def bus_label(name: str) -> str:
     """A channel's name less the words for its quantity and unit: "Bus 7 V pu" gives "Bus 7"."""
     if name.isdigit():
         return name
-    if psse := _PSSE.fullmatch(name):
-        return f"{psse[2]} {psse[3]}".strip()
+    if (psse := _PSSE.fullmatch(name)) and psse[1] in _PSSE_QUANTITIES:
+        return f"{psse[2]} {psse[4]}".strip()
 
     def without(word: re.Match[str]) -> str:
         is_rating = word[0].lower() == "kv" and name[: word.start()][-1:].isdigit()
-        return "" if word[0].lower() in _QUANTITY_WORDS and not is_rating else word[0]
+        return "" if _QUANTITY_WORD.fullmatch(word[0].lower()) and not is_rating else word[0]
 
     stripped = re.sub(r"[(\[]\W*[)\]]", "", _WORD.sub(without, name))
     return name if stripped == name else re.sub(r"([ _.:-])[ _.:-]+", r"\1", stripped).strip(" _.:-/|")
 
 
 def describe_channels(rows: Sequence[Sequence[str]]) -> list[Channel]:
-    """The channels under header rows, which are in order of how likely each is to hold the names."""
-    names = _join_names(rows)
-    kinds = [
-        _read_cells([name, *(cell for cell in cells if cell != name)])
-        for name, *cells in zip(names, *rows, strict=True)
-    ]
-    short_names = list(names)
-    for quantity in {kind[0] for kind in kinds} if len(rows) > 1 else ():
-        places = [place for place, kind in enumerate(kinds) if kind[0] == quantity]
-        filled = [_fill_merged(row) if len(set(names)) > len(set(row)) else row for row in rows]
-        for place, name in zip(places, _join_names([[row[place] for place in places] for row in filled]), strict=True):
-            short_names[place] = name
-    return [
-        Channel(name, short_name, quantity, _unit(cells), tuple(cells), is_certain)
-        for name, short_name, (quantity, is_certain), *cells in zip(names, short_names, kinds, *rows, strict=True)
-    ]
+    """The channels under header rows, of which the first is the likeliest to hold the names."""
+    short_names, names = _join_names(rows)
+    # Beside "Sub D" or "Sub G", the letter of "Sub F" or "Sub V" is no quantity.
+    lettered = {words_of(name)[:-1] for name in names if re.search(r"(?<![^\W_])[degh]$", name, re.I)}
+    spelt = {words_of(name) for name in names if "v" in name.lower()}
+    channels = []
+    for name, short_name, *cells in zip(names, short_names, *rows, strict=True):
+        is_lettered = lettered and words_of(name)[:-1] in lettered and len("".join(words_of(name)[-1:])) == 1
+        if is_lettered or (name.isdigit() and len(cells) == 1):
+            channels.append(Channel(name, name, UNKNOWN, "", tuple(cells)))
+            continue
+        qualified = " ".join([name, *(cell for cell in cells if cell != name and not _names_a_place(cell))])
+        readings = (_read(text, _by_neighbours(words_of(name), spelt)) for text in (qualified, *cells))
+        quantity, unit, is_certain = next((reading for reading in readings if reading[0]), (UNKNOWN, "", True))
+        unit = "V" if quantity == VOLTAGE and not unit and "V" in cells[1:] else unit
+        channels.append(
+            Channel(name, short_name if quantity == VOLTAGE else name, quantity, unit, tuple(cells), is_certain)
+        )
+    return channels
 
 
-def _read_cells(cells: Sequence[str]) -> tuple[str, bool]:
-    """A cell that holds nothing but a quantity or a unit outranks a word inside a name."""
-    readings = [(_quantity(cell), len(words_of(cell)) == 1) for cell in cells if cell]
-    known = [
-        (kind, alone) for place, (kind, alone) in enumerate(readings) if kind[0] and (not place or kind[0] != OTHER)
-    ]
-    if {FLOW, ANGLE} <= {kind[0] for kind, _ in known} or (len(known) > 1 and known[0][0] == (FLOW, True)):
-        return FLOW, True
-    if len(known) > 1 and known[0][0][0] != VOLTAGE and known[0][0][1]:
-        return known[0][0]
-    return max(known, key=lambda reading: (reading[0][1], reading[1]), default=((UNKNOWN, True), False))[0]
+def _by_neighbours(words: tuple[str, ...], others: set[tuple[str, ...]]) -> dict[str, str]:
+    """VA is an angle, unless VB stands beside it. VCA is a voltage between lines, unless VCM stands beside it."""
+    return {
+        word: meaning
+        for word, neighbour, meaning in (("va", "vb", "vm"), ("vca", "vcm", "angle"))
+        if word in words and tuple(neighbour if own == word else own for own in words) in others
+    }
 
 
-def _is_unit_row(row: Sequence[str]) -> bool:
-    return all(set(words_of(cell)) <= _UNITS.keys() | _FLOW_UNITS | {"a", "w"} for cell in row)
+def _read(text: str, meanings: dict[str, str]) -> tuple[str, str, bool]:
+    """The quantity that a header names, its unit, and whether the quantity is beyond doubt."""
+    if psse := _PSSE.fullmatch(text):
+        return *_PSSE_QUANTITIES.get(psse[1], (FLOW, "")), True
+    bracketed = set(re.findall(r"[(\[] ?([^)\] ]*) ?[)\]]", text))
+    if bracketed & {"-", "A", "W", "VA"}:
+        return OTHER if "-" in bracketed else FLOW, "", True
+    words = words_of(re.sub(r"(?i)(?<=\d)kv", "", text))  # 230kV is part of a name
+    unit = next((_UNITS[word] for word in reversed(words) if word in _UNITS), "V" if "V" in bracketed else "")
+    spelt = " ".join(meanings.get(word, word) for word in words_of(text))
+    return next(((kind, unit, certain) for rule, kind, certain in _RULES if rule.search(spelt)), (UNKNOWN, "", True))
 
 
-def _fill_merged(row: Sequence[str]) -> list[str]:
-    """A spreadsheet writes a merged cell's text above its first column only."""
-    filled = list(row)
-    for place in range(1, len(filled)):
-        filled[place] = filled[place] or filled[place - 1]
-    return filled
+def _names_a_place(cell: str) -> bool:
+    return not all(map(_NO_PLACE.fullmatch, words_of(cell)))
 
 
-def _join_names(rows: Sequence[Sequence[str]]) -> list[str]:
+def _join_names(rows: Sequence[Sequence[str]]) -> tuple[Sequence[str], Sequence[str]]:
+    """Names from the rows that name places, and the same with what else it takes to tell the columns apart."""
     if len(rows) == 1:
-        return list(rows[0])
-    worded = [row for row in rows if not _is_unit_row(row)] or list(rows)
-    counting = [str(place + 1) for place in range(len(rows[0]))]
-    named = [
-        row for row in worded if list(row) != counting or not any(_PSSE.match(cell) for row in rows for cell in row)
-    ]
-    for row in named:
-        cells = [cell for cell in row if cell]
-        complete = len(cells) == max(sum(map(bool, other)) for other in named)
-        if (
-            complete
-            and len(set(cells)) == len(cells)
-            and any(bus_label(cell) and kind_of(cell) != "date" for cell in cells)
-        ):
-            # "F, VM, IM" is distinct too, but the bus is in another row.
-            if 2 * sum(_is_place(cell) for cell in cells) >= len(cells) or not any(
-                _is_place(other[0]) for other in named
-            ):
-                return list(row)
-    names = [""] * len(rows[0])
-    for row in sorted(named, key=lambda row: -sum(map(_is_place, _fill_merged(row)))):
-        joined = [f"{name} {cell}".strip() for name, cell in zip(names, _fill_merged(row), strict=True)]
-        if not any(names) or len(Counter(joined)) > len(Counter(names)):
-            names = joined
+        return rows[0], rows[0]
+    places = [row for row in rows if 2 * sum(map(_names_a_place, row)) > sum(map(bool, row))]
+    distinct = [row for row in places if all(row) and len(set(row)) == len(row)]
+    short_names = distinct[0] if distinct else _joined(places or rows)
+    return short_names, _joined([short_names, *rows])
+
+
+def _joined(rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    names = rows[0]
+    for row in rows[1:]:
+        longer = [f"{name} {cell}".strip() for name, cell in zip(names, row, strict=True)]
+        if len(set(longer) - {""}) > len(set(names) - {""}):
+            names = longer
     return names
-
-
-def _is_place(cell: str) -> bool:
-    return bool(cell) and not set(words_of(cell)) <= _QUANTITY_WORDS | _FLOWS | _FLOW_UNITS | _OTHERS | _LETTERS.keys()

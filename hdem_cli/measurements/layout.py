@@ -1,243 +1,187 @@
-"""Where a table's header ends, which columns tell the time, and which name the channel in a long table."""
+"""Where a table's header ends, and which columns tell the time."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from hdem_cli.errors import InputError
-from hdem_cli.measurements.cells import kind_of, parse_numbers
-from hdem_cli.measurements.headers import STATUS, describe_channels, words_of
-
-Rows = Sequence[Sequence[str]]
-
-_TIME_WORDS = {"time", "timestamp", "timestamps", "datetime", "date", "stamp", "epoch", "zeit", "datum", "uhrzeit", "t"}
-_TIME_WORDS |= {
-    "ts",
-    "soc",
-    "times",
-    "seconds",
-    "second",
-    "secs",
-    "sec",
-    "utc",
-    "zeitstempel",
-    "tiempo",
-    "temps",
-    "fecha",
-}
-_TIME_TRIMMINGS = {
-    "s",
-    "ms",
-    "us",
-    "µs",
-    "ns",
-    "msec",
-    "min",
-    "h",
-    "milliseconds",
-    "microseconds",
-    "nanoseconds",
-    "minutes",
-}
-_TIME_TRIMMINGS |= {
-    "unix",
-    "local",
-    "gmt",
-    "and",
-    "in",
-    "of",
-    "day",
-    "sim",
-    "simulation",
-    "elapsed",
-    "relative",
-    "gps",
-    "iso",
-}
-_TIME_TRIMMINGS |= {"sample", "scan", "event", "source", "pmu", "scada", "hours"}
-_FRACTION = re.compile(r"(ms|msec|milli(second)?s?)|frac(tion)?(sec(ond)?)?")
-_KEY = re.compile(
-    r"(tag|bus|channel|point|signal|pmu|station|substation|node|measurement|variable|sensor|device|site|location|term"
-    r"|terminal|stream|series|item|element|metric|name|id|key)(name|id|tag|number|no|num|code)?"
+from hdem_cli.measurements.cells import (
+    Rows,
+    as_name,
+    has_fraction,
+    is_failed_reading,
+    kind_of,
+    parse_numbers,
+    usual_kind,
 )
-_QUALIFIER = re.compile(r"(quantity|phase|type|signaltype|kind|attribute|units?|uom|engunits?)")
-_MISSING_WORDS = re.compile(r"bad|time.?out|nan|null|none|n/?a|error|fail|no data|invalid|missing|^#|^-+$", re.I)
+from hdem_cli.measurements.headers import OTHER, UNKNOWN, Channel, describe_channels, words_of
+from hdem_cli.measurements.tags import find_keys
+
+_TIME_WORDS = re.compile(
+    "times?|timestamps?|datetime|date|stamp|epoch|t|ts|soc|sec(ond)?s?|utc|(uhr)?zeit(stempel)?|datum|tiempo|fecha|temps"
+)
+_TIME_TRIMMINGS = re.compile(
+    "[muµn]?s|msec|min|h|(milli|micro|nano)seconds|minutes|hours|unix|local|gmt|gps|iso|and|in|of|day"
+    "|sim|simulation|elapsed|relative|sample|scan|event|source|pmu|scada"
+)
+_FRACTION = re.compile(r"ms|msec|milli(second)?s?|frac(tion)?(sec(ond)?)?")
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: Rows  # the likeliest to hold the names first
+    header: Rows  # the row likeliest to hold the names comes first
     first_row: int  # of the data, counting from 0
-    time: int | None = None
-    date: int | None = None  # the day, where `time` holds only the time of day
-    fraction: int | None = None  # parts of a second, to add to `time`
-    is_dated: bool = False
-    keys: list[int] = field(default_factory=list)  # the columns that name a row's channel
-    values: list[int] = field(default_factory=list)
+    time: int | None
+    date: int | None  # the day, where `time` holds only the time of day
+    fraction: int | None  # parts of a second, to add to `time`
+    is_dated: bool  # stamps are dates or times of day, not numbers
+    keys: list[int]  # in a long table, the columns that name a row's channel
+    values: list[int]
+    channels: list[Channel]  # what the header says of each of `values`
 
-    def heading(self, column: int) -> str:
-        return " ".join(row[column] for row in self.header)
+    def heading(self, column: int | None) -> str:
+        return "" if column is None else " ".join(row[column] for row in self.header).lower()
 
 
 def is_time_heading(cell: str) -> bool:
-    if cell.isdigit():
+    if not _TIME_WORDS.search(cell.lower()):
         return False
-    bare = set(words_of(re.sub(r"[(\[].*[)\]]", "", cell)))
-    return bool(bare & _TIME_WORDS) and bare <= _TIME_WORDS | _TIME_TRIMMINGS
+    words = [word for word in words_of(re.sub(r"[(\[].*[)\]]", "", cell)) if not _TIME_TRIMMINGS.fullmatch(word)]
+    return bool(words) and all(map(_TIME_WORDS.fullmatch, words))
 
 
 def find_layout(rows: Rows, source: str, header_rows: int | None = None) -> Layout:
     """Read the layout off a table's first rows. `header_rows` is known for all but text files."""
-    filled = [number for number, row in enumerate(rows) if any(row)]
-    if not filled:
+    if not any(map(any, rows)):
         raise InputError(f"{source} is empty")
-    tail = [rows[number] for number in filled[len(filled) // 2 :] if number >= (header_rows or 0)]
-    first_row, time = _find_start(rows, filled, tail, header_rows)
-    if first_row is None:
+    filled = [row for row in rows[header_rows:] if any(row)]
+    tail = filled[len(filled) // 2 :]  # data, whatever stands above it
+    start = _below_time_heading(rows, tail, header_rows) or _by_first_column(rows, tail, header_rows)
+    if start is None:
         raise InputError(f"{source} has no rows of measurements below its header")
-    header = _header(rows[:first_row], time)
+    first_row, time = start
+    header = _header([row for row in rows[:first_row] if any(row)], time)
     if not header:
         raise InputError(f"{source} has no header; add a first row that names the time column and each channel")
     body = [row for row in rows[first_row:] if any(row)]
-    bare = [
-        re.sub(r"[\W_]", "", next((row[column] for row in header if row[column]), "")).lower()
-        for column in range(len(header[0]))
-    ]
+    titles = [re.sub(r"[\W_]", "", next(filter(None, cells), "")).lower() for cells in zip(*header, strict=True)]
     date = fraction = None
     if time is not None:
-        time, date = _date_and_time(
-            body, time, [column for column, cell in enumerate(header[0]) if is_time_heading(cell)]
-        )
-        fraction = next(
-            (column for column, word in enumerate(bare) if column != time and _FRACTION.fullmatch(word)), None
-        )
-    others = [column for column in range(len(bare)) if column not in (time, date, fraction)]
-    keys = _find_keys(body, bare, others, time)
-    merged = len(header) > 1
-    values = [
-        column for column in others if column not in keys and (bare[column] or any(row[column] for row in header))
-    ]
-    if not values or (merged and not all(header[0][column] for column in others)):
-        values = [
-            column for column in others if column not in keys and (column in values or any(row[column] for row in body))
-        ]
-    is_dated = time is not None and _usual_kind(body, time) == "date"
-    return Layout(header, first_row, time, date, fraction, is_dated, keys, values)
+        time, date = _time_and_date(body, time, header[0])
+        fraction = next((at for at, title in enumerate(titles) if at != time and _FRACTION.fullmatch(title)), None)
+    others = [column for column in range(len(titles)) if column not in (time, date, fraction)]
+    keys = [] if time is None else find_keys(body, titles, others, time)
+    values = [column for column in others if column not in keys and any(row[column] for row in header)]
+    if unnamed := [at for at in others if at > (time or 0) and not titles[at] and at not in {*keys, *values}]:
+        _refuse_unnamed(body, unnamed, source)
+    channels = describe_channels([[as_name(row[column]) for column in values] for row in header])
+    for place, column in enumerate(values):
+        if not channels[place].quantity and _holds_remarks(body, column):
+            channels[place] = replace(channels[place], quantity=OTHER, is_certain=False)
+    is_dated = time is not None and usual_kind(body, time) == "date"
+    return Layout(header, first_row, time, date, fraction, is_dated, keys, values, channels)
 
 
-def _usual_kind(rows: Rows, column: int) -> str:
-    kinds = Counter(kind_of(row[column]) for row in rows[-30:] if row[column])
-    return max(kinds, key=lambda kind: (kinds[kind], kind != "text"), default="blank")
+def _holds_remarks(body: Rows, column: int) -> bool:
+    cells = (row[column] for row in body if row[column])
+    first = next(cells, "0")
+    return all(kind_of(cell) == "text" and not is_failed_reading(cell) for cell in chain([first], cells))
 
 
-def _find_start(rows: Rows, filled: list[int], tail: Rows, header_rows: int | None) -> tuple[int | None, int | None]:
-    """The first row of data, and the time column if there is one."""
+def _refuse_unnamed(body: Rows, columns: list[int], source: str) -> None:
+    for column in columns:
+        if usual_kind(body, column) == "number":
+            raise InputError(
+                f"{source}: column {column + 1} holds numbers but has no name; name it, or if the decimal mark is a"
+                " comma, separate the cells with semicolons"
+            )
+
+
+def _below_time_heading(rows: Rows, tail: Rows, header_rows: int | None) -> tuple[int, int] | None:
+    """The first row with a stamp below a heading such as "time", and its column."""
     headed: list[int] = []
-    for number in filled:
-        row = rows[number]
-        if number >= (header_rows or 0):
-            for column in headed:
-                if kind_of(row[column]) == _usual_kind(tail, column) != "text" and row[column]:
-                    return header_rows or number, column
-        if number < (header_rows or len(rows)) and (
-            found := [place for place, cell in enumerate(row) if is_time_heading(cell)]
-        ):
-            # A full word beats "t" or "sec", which may name a channel.
-            headed = sorted(found, key=lambda place: (_usual_kind(tail, place) != "date", len(row[place]) < 4))
-    width = len(rows[0])
-    kinds = [_usual_kind(tail[-5:], column) for column in range(width)]
-    if "number" not in kinds and "date" not in kinds:
-        return None, None
-    column = kinds.index("date") if "date" in kinds else kinds.index("number")
-    usual_cells = np.median([sum(map(bool, row)) for row in tail])
+    for number, row in enumerate(rows):
+        if headed and number >= (header_rows or 0):
+            stamped = [at for at in headed if kind_of(row[at]) == usual_kind(tail, at) in ("number", "date")]
+            # A row of readings is data even if its time is mistyped.
+            if stamped or (usual_kind(tail, headed[0]) in ("number", "date") and any(map(has_fraction, row))):
+                return header_rows or number, (stamped or headed)[0]
+        if number < (header_rows or len(rows)) and not _is_note(row):
+            found = [column for column, cell in enumerate(row) if is_time_heading(cell)]
+            # A whole word beats "t" or "sec", which may name a channel.
+            headed = sorted(found, key=lambda at: (usual_kind(tail, at) != "date", len(row[at]) < 4)) or headed
+    return None
+
+
+def _by_first_column(rows: Rows, tail: Rows, header_rows: int | None) -> tuple[int, int | None] | None:
+    """With no such heading, time is the first column of dates, or else the first of numbers if they rise evenly."""
+    kinds = [usual_kind(tail, column) for column in range(len(rows[0]))]
+    kind = "date" if "date" in kinds else "number"
+    if kind not in kinds:
+        return None
+    column = kinds.index(kind)
+    fewest_cells = min(2, max(sum(map(bool, row)) for row in tail))
     start = header_rows or next(
-        number
-        for number in filled
-        if kind_of(rows[number][column]) == kinds[column] and sum(map(bool, rows[number])) >= min(2, usual_cells)
+        (at for at, row in enumerate(rows) if kind_of(row[column]) == kind and sum(map(bool, row)) >= fewest_cells), 0
     )
-    if kinds[column] == "date":
+    if kind == "date":
         return start, column
     cells = pd.Series([row[column] for row in rows[start:] if any(row)])
     steps = np.diff(parse_numbers(cells, "," if cells.str.contains(",").any() else ".")[0])
-    return start, column if not headed and np.mean(steps >= 0) > 0.95 and (steps > 0).any() else None
+    rises = steps[steps > 0]
+    is_even = len(rises) and np.mean(steps >= 0) > 0.95 and np.mean(np.abs(rises / np.median(rises) - 1) < 0.15) > 0.5
+    is_channel = start > 0 and describe_channels([[rows[start - 1][column]]])[0].quantity not in (UNKNOWN, OTHER)
+    return start, column if is_even and not is_channel else None
 
 
 def _header(rows: Rows, time: int | None) -> Rows:
     """The rows that head the columns, less any title or notes above them."""
-    rows = [row for row in rows if any(row)]
-    timed = [number for number, row in enumerate(rows) if time is not None and is_time_heading(row[time])]
-    fullest = max((sum(map(bool, row)) for row in rows), default=0)
-    full = [number for number in timed if sum(map(bool, rows[number])) >= fullest - 1 and any(rows[number][1:])]
+    rows = [row for row in rows if not row[0].startswith(("sep=", "```"))]
     if not rows:
         return []
-    main = next(
-        (number for number in full if len(rows[number][time or 0]) > 3 and _names_columns(rows[number], time)), None
+    timed = [number for number, row in enumerate(rows) if time is not None and is_time_heading(row[time])]
+    timed = [number for number in timed if not _is_note(rows[number]) and any(rows[number][1:])]
+    if len(timed) > 1 and rows[timed[0]][1:3] == ["1", "2"] and "[" in rows[timed[1]][1]:
+        rows, timed = rows[timed[1] :], [0]  # PSS/E numbers its channels above their names
+    main = timed[0] if timed else len(rows) - 1
+    above = [_fill_merged(row, rows[main], time) for row in rows[:main] if not _is_note(row)]
+    return [_fill_merged(rows[main], rows[min(main + 1, len(rows) - 1)], time), *rows[main + 1 :], *reversed(above)]
+
+
+def _is_note(row: Sequence[str]) -> bool:
+    """A title, or a line such as "Start time, 2024-01-31"."""
+    if not row[0] or any(row[2:]):
+        return False
+    return not any(map(is_time_heading, row[:2])) or any(
+        kind_of(cell) == "date" or has_fraction(cell) for cell in row[:2]
     )
-    if main is None:
-        main = full[0] if full else timed[-1] if timed else len(rows) - 1
-
-    def heads_columns(row: Sequence[str]) -> bool:
-        is_note = (
-            row[0]
-            and not is_time_heading(row[0])
-            and not any(row[2:])
-            and (len(row) > 2 or row[0].endswith(":") or not row[1])
-        )
-        return not is_note and not row[0].startswith(("#", "sep=", "```"))
-
-    above = [row for row in rows[:main] if heads_columns(row)]
-    return [rows[main], *rows[main + 1 :], *reversed(above)]
 
 
-def _names_columns(row: Sequence[str], time: int | None) -> bool:
-    """Not a note such as "Date, 2024-01-31", nor PSS/E's row of channel numbers above their names."""
-    return not any(kind_of(cell) == "date" for cell in row[:3])
+def _fill_merged(row: Sequence[str], below: Sequence[str], time: int | None) -> list[str]:
+    """A spreadsheet writes a merged cell's text above its first column only."""
+    filled, left = [], ""
+    for column, (cell, under) in enumerate(zip(row, below, strict=True)):
+        left = cell if cell and column != time else left
+        filled.append(cell or (left if under and column != time else ""))
+    return filled
 
 
-def _date_and_time(body: Rows, time: int, headed: list[int]) -> tuple[int, int | None]:
-    dated = [
-        column for column in {time, *headed, min(time + 1, len(body[0]) - 1)} if _usual_kind(body, column) == "date"
-    ]
-    samples = {column: next(row[column] for row in body if kind_of(row[column]) == "date") for column in sorted(dated)}
+def _time_and_date(body: Rows, time: int, names: Sequence[str]) -> tuple[int, int | None]:
+    """The column of times, and that of days if they are apart."""
+    columns = {time, min(time + 1, len(names) - 1), *(at for at, name in enumerate(names) if is_time_heading(name))}
+    samples = {
+        column: Counter(row[column] for row in body if kind_of(row[column]) == "date").most_common(1)[0][0]
+        for column in sorted(columns)
+        if usual_kind(body, column) == "date"
+    }
     days = [column for column, cell in samples.items() if ":" not in cell or cell.endswith(" 00:00:00")]
     hours = [column for column, cell in samples.items() if re.match(r"\d\d?:", cell)]
     if days and hours:
         return hours[0], days[0]
     timed = [column for column, cell in samples.items() if ":" in cell]
-    return (timed[0] if timed and time not in timed else time), None
-
-
-def _find_keys(body: Rows, bare: list[str], others: list[int], time: int | None) -> list[int]:
-    if len(others) < 2 or time is None:
-        return []
-    stamps_repeat = len({row[time] for row in body}) < len(body)
-    keys = [column for column in others if _KEY.fullmatch(bare[column]) and _holds_names(body, column)]
-    if "id" in bare and (column := bare.index("id")) in keys and (len(keys) > 1 or not stamps_repeat):
-        if len({row[column] for row in body}) == len(body) and _usual_kind(body, column) == "number":
-            keys.remove(column)  # it numbers the rows
-    if not keys and len(others) <= 12:
-        numeric = [column for column in others if _usual_kind(body, column) == "number"]
-        keys = [
-            column
-            for column in others
-            if _usual_kind(body, column) == "text"
-            and describe_channels([[bare[column]]])[0].quantity != STATUS
-            and np.mean([bool(row[column]) and not _MISSING_WORDS.search(row[column]) for row in body]) > 0.7
-            and (len(numeric) == 1 or (stamps_repeat and len({row[column] for row in body}) > 1))
-            and not _QUALIFIER.fullmatch(bare[column])
-        ][:1]
-    # A name says more than an id.
-    keys.sort(key=lambda column: (not bare[column].startswith("bus"), bare[column].endswith("id")))
-    return keys + [
-        column for column in others if _QUALIFIER.fullmatch(bare[column]) and _usual_kind(body, column) == "text"
-    ]
-
-
-def _holds_names(body: Rows, column: int) -> bool:
-    """A column headed "Bus" or "PMU" may just as well hold that bus's voltage."""
-    cells = [row[column] for row in body if row[column]]
-    return bool(cells) and not all(re.fullmatch(r"[-+]?\d+[.,]\d*[1-9]\d*", cell) for cell in cells[:1] + cells[-1:])
+    return timed[0] if timed and time not in timed else time, None

@@ -1,7 +1,7 @@
 """What the reader did to the input, for the run's summary and report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -20,6 +20,11 @@ class Notes:
         for channel, count in zip(channels, counts, strict=True):
             if count:
                 self.counts[channel, reason] += int(count)
+
+    def include(self, other: "Notes", renamed: Mapping[str, str]) -> None:
+        self.lines += other.lines
+        for (channel, reason), count in other.counts.items():
+            self.counts[renamed.get(channel, channel), reason] += count
 
     def list_channels(self, what: str, names: Sequence[str]) -> None:
         if names:

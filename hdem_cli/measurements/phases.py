@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdem_cli.measurements.cells import folded
-from hdem_cli.measurements.headers import ANGLE, FLOW, Channel, bus_label
+from hdem_cli.measurements.headers import ANGLE, Channel, bus_label
 from hdem_cli.measurements.types import Array
 
 _START, _END = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))", r"(?![a-z])"
@@ -55,45 +55,37 @@ def phase_of(channel: Channel) -> Phase | None:
 
 
 def find_three_phases(channels: Sequence[Channel], buses: Mapping[int, str | None]) -> Iterator[ThreePhases]:
-    """Sets of three channels whose names differ only in the phase. `buses` holds the picked channels."""
-    magnitudes: dict[tuple[str, int], dict[int, tuple[int, Phase]]] = defaultdict(dict)
+    """Sets of three picked channels, those in `buses`, whose names differ only in the phase."""
+    magnitudes: dict[tuple[str, int, str | None], dict[int, tuple[int, Phase]]] = defaultdict(dict)
     angles: dict[str, dict[int, int]] = defaultdict(dict)
     for place, channel in enumerate(channels):
-        if channel.quantity == FLOW or not (phase := phase_of(channel)):
-            continue
-        label = folded(bus_label(phase.rest))
-        # "VA" reads as an angle, until VB and VC stand beside it.
-        if place in buses or (channel.quantity == ANGLE and not channel.is_certain):
-            magnitudes[label, len(phase.letter)].setdefault(_ORDER[phase.letter], (place, phase))
-        else:
-            angles[label].setdefault(_ORDER[phase.letter], place)
-    names = {folded(channel.name) for channel in channels} if magnitudes else set()
-    for (label, _), found in magnitudes.items():
-        if len(found) < 3 or found[1][0] not in buses or found[2][0] not in buses:
+        if (place in buses or channel.quantity == ANGLE) and (phase := phase_of(channel)):
+            label, order = folded(bus_label(phase.rest)), _ORDER[phase.letter]
+            if place in buses:
+                magnitudes[label, len(phase.letter), buses[place]].setdefault(order, (place, phase))
+            else:
+                angles[label].setdefault(order, place)
+    names = {folded(channel.name) for channel in channels}
+    for (label, _, bus), found in magnitudes.items():
+        if len(found) < 3:
             continue
         places, phases = zip(*(found[order] for order in range(3)), strict=True)
-        if len({buses[place] for place in places if place in buses}) > 1:
+        if _next_name(*(folded(channels[place].name) for place in places[1:])) in names:
             continue
-        second, third = folded(channels[places[1]].name), folded(channels[places[2]].name)
-        fourth = "".join(chr(ord(one) + 1) if one != other else one for one, other in zip(third, second, strict=False))
-        if fourth in names:  # A, B, C, D
-            continue
-        # "Plant A, B, C" are three places, but "Bus 7 A, B, C" are one.
-        is_certain = (
-            phases[0].is_certain
-            or bool(re.search(r"\d", label))
-            or phases[0].letter == "1"
-            and channels[places[0]].quantity != ""
-        )
-        own_angles = tuple(angles[label][order] for order in range(3)) if len(angles[label]) == 3 else ()
-        name = buses[places[1]] or bus_label(phases[0].rest) or "V"
+        # "Plant A, B, C" are three places, but "Bus 7 A, B, C" and "L1, L2, L3 voltage" are one.
+        is_one_place = re.search(r"\d", label) or (phases[0].letter == "1" and channels[places[0]].quantity)
         yield ThreePhases(
-            name,
-            tuple(phase.letter for phase in phases),
-            places,
-            own_angles,
-            is_certain or buses[places[1]] is not None,
+            name=bus or bus_label(phases[0].rest) or "V",
+            letters=tuple(phase.letter for phase in phases),
+            magnitudes=places,
+            angles=tuple(angles[label][order] for order in range(3)) if len(angles[label]) == 3 else (),
+            is_certain=bool(phases[0].is_certain or is_one_place or bus),
         )
+
+
+def _next_name(second: str, third: str) -> str:
+    """What follows "line b" and "line c", if they are part of a longer list."""
+    return "".join(own if own == before else chr(ord(own) + 1) for before, own in zip(second, third, strict=False))
 
 
 def to_radians(angles: Array) -> Array:
@@ -109,11 +101,8 @@ def are_balanced(angles: Array) -> bool:
 
 def positive_sequence(magnitudes: Array, angles: Array | None) -> Array:
     """Its magnitude from (frames, 3) of each; the mean magnitude where there are no angles."""
-    mean = (
-        magnitudes[:, ~np.isnan(magnitudes).all(axis=0)].mean(axis=1)
-        if not np.isnan(magnitudes).all()
-        else magnitudes[:, 0]
-    )
+    is_read = ~np.isnan(magnitudes).all(axis=0)
+    mean = magnitudes[:, is_read if is_read.any() else slice(None)].mean(axis=1)
     if angles is None:
         return mean
     phasors = magnitudes * np.exp(1j * angles)

@@ -10,8 +10,8 @@ import numpy as np
 from hdem_cli.errors import InputError
 from hdem_cli.measurements import cleaning
 from hdem_cli.measurements.cells import folded
-from hdem_cli.measurements.clock import Clock, parse_zones
-from hdem_cli.measurements.combining import AnyStream, WorstPhase, combine
+from hdem_cli.measurements.clock import Clock, parse_zones, shift_between
+from hdem_cli.measurements.combining import WorstPhase, combine
 from hdem_cli.measurements.corners import keep_corners
 from hdem_cli.measurements.gathering import Gatherer, date_order
 from hdem_cli.measurements.headers import Channel, bus_label
@@ -22,11 +22,10 @@ from hdem_cli.measurements.picking import ChannelMap, MapSource, pick_voltages, 
 from hdem_cli.measurements.sheets import Sheet, open_sheets
 from hdem_cli.measurements.sources import Source
 from hdem_cli.measurements.stamps import DateOrder
-from hdem_cli.measurements.streams import Frames, Scans, Stream
+from hdem_cli.measurements.streams import AnyStream, Frames, Scans, Stream
 from hdem_cli.measurements.types import Measurements, Readings, Series
 
 _MARGIN = 60.0  # seconds of SCADA kept before and after the PMU frames
-_LATEST_STAMP = 2.0  # seconds
 _TOLERATED_DEAD_SHARE = 0.1
 
 
@@ -49,11 +48,7 @@ def read_measurements(
     mapping.note_unused(reader.notes)
 
     frames, scans = _one_source_a_bus(frames, scans, reader.notes)
-    units = {
-        channel.name: unit
-        for stream in (frames, scans)
-        for channel, unit in zip(stream.channels, _units(stream), strict=True)
-    }
+    units = _units(frames) | _units(scans)
     empty = tuple(stream.channels[place].name for stream in (frames, scans) for place in _empty(stream))
     span = frames.time[0], frames.time[-1]
     as_read = _de_energised(frames, span) | _de_energised(scans, span)
@@ -84,12 +79,12 @@ def _empty(stream: Stream) -> list[int]:
     return np.flatnonzero(np.isnan(stream.extremes()[0])).tolist()
 
 
-def _units(stream: Stream) -> list[str]:
-    highs = stream.extremes()[1]
-    return [
-        own.unit if own.unit in ("pu", "kV", "V") else "pu" * bool(0.5 < high < 2)
-        for own, high in zip(stream.channels, highs, strict=True)
-    ]
+def _units(stream: Stream) -> dict[str, str]:
+    """The header's unit, except that values near 1 are per unit: the kV of "North 230 kV" is part of a name."""
+    return {
+        channel.name: "pu" if 0.8 < high < 1.6 else channel.unit if channel.unit in ("pu", "kV", "V") else ""
+        for channel, high in zip(stream.channels, stream.extremes()[1], strict=True)
+    }
 
 
 @dataclass
@@ -109,7 +104,8 @@ class _Reader:
         scans = gatherer.scans(sheets)
         if not len(scans.time):
             raise InputError(f"scada= has no reading: every value in {sheets[0].name} is blank or text")
-        _move_to_clock(scans, gatherer.clock, frames, clock)
+        scans.time += shift_between(clock, frames.time, gatherer.clock, scans.time)
+        cleaning.blank_sentinels(scans, self.notes)
         scans = self._voltages(scans, frames, "scada")
         return keep_corners(scans.keep(~np.isnan(scans.values)), self.notes)
 
@@ -118,22 +114,26 @@ class _Reader:
 
         def wanted(channels: Sequence[Channel]) -> list[int]:
             self.seen.update((channel.name, channel) for channel in channels)
-            return worth_reading(channels, self.mapping, key, self.notes)
+            return worth_reading(channels, self.mapping, key)
 
         return Gatherer(wanted, zone, self.order, self.notes)
 
     def _voltages(self, stream: AnyStream, witnesses: Frames | None, key: str) -> AnyStream:
-        cleaning.blank_sentinels(stream, self.notes)
-        buses = pick_voltages(stream, list(self.seen.values()), self.mapping, key, self.notes)
+        buses = pick_voltages(stream, list(self.seen.values()), self.mapping, key)
         triples = list(find_three_phases(stream.channels, buses))
-        magnitudes = sorted({*buses, *(place for triple in triples for place in triple.magnitudes)})
-        used = {cell for place in magnitudes for cell in (stream.channels[place].name, *stream.channels[place].cells)}
+        magnitudes = sorted(buses)
+        angles = [place for triple in triples for place in triple.angles]
+        used = {
+            cell
+            for place in magnitudes + angles
+            for cell in (stream.channels[place].name, *stream.channels[place].cells)
+        }
         if left_out := [name for name in self.seen if name not in used]:
             self.notes.list_channels(
                 f"Voltage magnitudes in {key}=", [stream.channels[place].name for place in magnitudes]
             )
             self.notes.list_channels(f"Left out of {key}=", left_out)
-        if len(suspects := np.intersect1d(cleaning.suspects(stream), magnitudes)):
+        if suspects := sorted(buses.keys() & cleaning.suspects(stream)):
             if witnesses is None:
                 assert isinstance(stream, Frames)
                 witnesses = stream.take(magnitudes)
@@ -144,53 +144,33 @@ class _Reader:
         return combined
 
 
-def _move_to_clock(scans: Scans, own: Clock, frames: Frames, clock: Clock) -> None:
-    """Put the SCADA on the PMU's clock, or say why the two cannot be matched."""
-    first, last = scans.time.min(), scans.time.max()
-    spans = (
-        f"the PMU data runs from {clock.label(frames.time[0])} to {clock.label(frames.time[-1])},"
-        f" the SCADA from {own.label(first)} to {own.label(last)}"
-    )
-    shift = own.origin - clock.origin
-    lead, lag = frames.time[0] - (first + shift), last + shift - frames.time[-1]
-    if own.is_dated and clock.is_dated and (own.zone is None) != (clock.zone is None):
-        # Epoch stamps are UTC without saying so. Bare dates are too if they fit no other zone.
-        if own.style.zone or clock.style.zone or max(abs(lead), abs(lag)) > 900:
-            raise InputError(
-                f"only one source has a time zone: {spans}; give the other's as timezone=, such as timezone=UTC"
-            )
-    elif own.is_dated != clock.is_dated and "time of day" in (own.style.kind, clock.style.kind):
-        dated = own if own.is_dated else clock
-        wall = dated.dates(np.zeros(1))[0]
-        shift = (3600 * wall.hour + 60 * wall.minute + wall.second) * (1 if own.is_dated else -1)
-    if first + shift > frames.time[-1] + _LATEST_STAMP or last + shift < frames.time[0] - _LATEST_STAMP:
-        raise InputError(
-            f"the sources have no time in common: {spans}; if their zones differ, give both, as timezone=UTC,America/Chicago"
-        )
-    scans.time += shift
-
-
 def _one_source_a_bus(frames: Frames, scans: Scans, notes: Notes) -> tuple[Frames, Scans]:
-    """Where a bus has both, keep its PMU, unless that has no reading."""
-    keys = [[folded(name) for name in _names(stream)] for stream in (frames, scans)]
-    labels = [[folded(bus_label(name)) for name in _names(stream)] for stream in (frames, scans)]
-    by_name = {key: place for place, key in enumerate(keys[0])}
-    counts = Counter(labels[0]) | Counter(labels[1])
-    by_label = {label: place for place, label in enumerate(labels[0]) if label and counts[label] == 1}
-    twins = {
-        place: by_name.get(key, by_label.get(label))
-        for place, (key, label) in enumerate(zip(keys[1], labels[1], strict=True))
-    }
-    empty = set(_empty(frames))
-    replaced = {twin for twin in twins.values() if twin in empty}
-    doubled = {place for place, twin in twins.items() if twin is not None and twin not in empty}
-    notes.list_channels(
-        "In both sources, so taken from the PMU", [scans.channels[place].name for place in sorted(doubled)]
-    )
+    """Where a bus has both, keep its PMU, unless that has no reading or dies while the bus lives."""
+    twins = _twins(_names(frames), _names(scans))
+    unfit = set(_empty(frames))
+    for scanned, place in twins.items() if len(frames.channels) > 1 else ():
+        time, values = scans.trace(scanned)
+        outage = values[cleaning.during(cleaning.dead_spells(frames, frames.trace(place)), time)]
+        if len(outage) and np.median(outage) > 0.5 * cleaning.live_level(values) > 0:
+            unfit.add(place)
+    doubled = [scanned for scanned, place in twins.items() if place not in unfit]
+    replaced = sorted(unfit & set(twins.values()))
+    notes.list_channels("In both sources, so taken from the PMU", [scans.channels[at].name for at in doubled])
+    notes.list_channels("Empty or dead, so replaced by the bus's SCADA", [frames.channels[at].name for at in replaced])
     return (
-        frames.take([place for place in range(len(frames.channels)) if place not in replaced]),
-        scans.take([place for place in twins if place not in doubled]),
+        frames.take(np.delete(np.arange(len(frames.channels)), replaced).tolist()),
+        scans.take(np.delete(np.arange(len(scans.channels)), doubled).tolist()),
     )
+
+
+def _twins(pmu: Sequence[str], scada: Sequence[str]) -> dict[int, int]:
+    """The PMU channel at the bus of each SCADA channel that has one: by name, or by name less quantity and unit."""
+    pmu_labels, scada_labels = ([folded(bus_label(name)) for name in names] for names in (pmu, scada))
+    counts = Counter(pmu_labels) | Counter(scada_labels)
+    by_name = {folded(name): place for place, name in enumerate(pmu)}
+    by_label = {label: place for place, label in enumerate(pmu_labels) if label and counts[label] == 1}
+    found = (by_name.get(folded(name), by_label.get(label)) for name, label in zip(scada, scada_labels, strict=True))
+    return {scanned: place for scanned, place in enumerate(found) if place is not None}
 
 
 def _de_energised(stream: Stream, span: tuple[float, float]) -> dict[str, AsRead]:
@@ -232,5 +212,5 @@ def _around(scans: Scans, span: tuple[float, float], notes: Notes) -> Scans:
     late[1:] &= scans.time[:-1] >= span[1]
     late[firsts] = False
     needless |= late
-    notes.count("outside the PMU data's time", _names(scans), scans.per_channel(np.add, needless, 0, np.int32))
+    notes.count("outside the PMU data's time", _names(scans), scans.count(needless))
     return scans.keep(~needless)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hdem_cli.errors import InputError
+from hdem_cli.measurements.angles import TURN, to_unwrapped_radians
 from hdem_cli.measurements.cells import folded
-from hdem_cli.measurements.cleaning import blank_sentinels
 from hdem_cli.measurements.clock import Clock, parse_zones
 from hdem_cli.measurements.gathering import Gatherer, date_order
 from hdem_cli.measurements.headers import ANGLE, FREQUENCY, OTHER, STATUS, Channel, bus_label
@@ -19,8 +19,7 @@ from hdem_cli.measurements.sources import Source
 from hdem_cli.measurements.streams import Frames
 from hdem_cli.measurements.types import Array, Series
 
-_TURN = 2 * np.pi
-_NOMINAL = {50.0: "Hz", 60.0: "Hz", 50 * _TURN: "rad/s", 60 * _TURN: "rad/s", 1.0: "pu", 5e4: "mHz", 6e4: "mHz"}
+_NOMINAL = {50.0: "Hz", 60.0: "Hz", 50 * TURN: "rad/s", 60 * TURN: "rad/s", 1.0: "pu", 5e4: "mHz", 6e4: "mHz"}
 
 
 @dataclass(frozen=True)
@@ -42,26 +41,29 @@ def read_series(
         notes.lines.append("There is no time column, so each row counts as one second")
     gatherer = Gatherer(_measured, parse_zones(timezone)[0], date_order(sheets, dayfirst), notes)
     frames = gatherer.frames(sheets)
-    blank_sentinels(frames, notes)
     frames, buses = _pick(frames, mapping, notes)
     quantities = _quantities(frames.channels)
     units = [channel.unit for channel in frames.channels]
-    for place in np.flatnonzero(quantities == FREQUENCY):
-        units[place] = _clean_frequency(
-            frames, place, [at for at, bus in enumerate(buses) if bus == buses[place]], notes
-        )
-    if len(angles := np.flatnonzero(quantities == ANGLE)):
-        frequencies = {buses[place]: place for place in np.flatnonzero(quantities == FREQUENCY) if units[place] == "Hz"}
-        _to_unwrapped_radians(frames, angles, {at: frequencies[buses[at]] for at in angles if buses[at] in frequencies})
-        units = ["rad" if quantity == ANGLE else unit for quantity, unit in zip(quantities, units, strict=True)]
+    angles, frequencies = (np.flatnonzero(quantities == quantity).tolist() for quantity in (ANGLE, FREQUENCY))
+    at_bus = defaultdict(list)
+    for place, bus in enumerate(buses):
+        at_bus[bus].append(place)
+    for place in frequencies:
+        units[place] = _clean_frequency(frames, place, at_bus[buses[place]], notes)
+    hertz = {buses[place]: place for place in frequencies if units[place] == "Hz"}
+    to_unwrapped_radians(frames, angles, {place: hertz[buses[place]] for place in angles if buses[place] in hertz})
+    for place in angles:
+        units[place] = "rad"
     kept = _average_by_bus(frames, quantities, buses, units) if mapping.entries else list(range(len(buses)))
     frames = frames.take(kept)
     names = _distinct([channel.name for channel in frames.channels])
     return SeriesInputs(
         Series(frames.time, np.ascontiguousarray(frames.values), names, frames.rate),
-        *(tuple(str(labels[place]) for place in kept) for labels in (quantities, buses, units)),
-        clock=gatherer.clock,
-        notes=notes,
+        tuple(quantities[kept].tolist()),
+        tuple(buses[place] for place in kept),
+        tuple(units[place] for place in kept),
+        gatherer.clock,
+        notes,
     )
 
 
@@ -105,56 +107,6 @@ def _clean_frequency(frames: Frames, place: int, same_bus: list[int], notes: Not
         frames.values[lost, other] = np.nan
         notes.count("brief zero", [frames.channels[other].name], [len(lost)])
     return unit or _NOMINAL[nominal]
-
-
-def _in_degrees(frames: Frames, places: Array, frequencies: dict[int, int]) -> bool:
-    """For angles whose header gives no unit: by where they wrap, else by their frequency, else by their size."""
-    angles = frames.values[:, places]
-    steps = np.abs(np.diff(angles, axis=0))
-    if (np.abs(steps - 360) < 30).any():
-        return True
-    is_small = np.nanmax(np.abs(angles)) <= _TURN + 1e-3
-    if is_small and (np.abs(steps - _TURN) < 0.5).any():
-        return False
-    for place in places:
-        if place in frequencies and len(frames.time) > 50:
-            lag = max(1, min(round(frames.rate / 3), len(frames.time) // 10))
-            turned = frames.values[lag:, place] - frames.values[:-lag, place]
-            hertz = frames.values[lag // 2 : lag // 2 + len(turned), frequencies[place]]
-            known = ~np.isnan(turned + hertz) & (frames.time[lag:] - frames.time[:-lag] < (lag + 0.5) / frames.rate)
-            covariance = (
-                np.cov(turned[known] * frames.rate / lag, hertz[known]) if known.sum() > 10 else np.zeros((2, 2))
-            )
-            if covariance[0, 1] > 0.5 * np.sqrt(covariance[0, 0] * covariance[1, 1]):
-                return bool(covariance[0, 1] / covariance[1, 1] > np.sqrt(_TURN * 360))
-    return not is_small
-
-
-def _to_unwrapped_radians(frames: Frames, places: Array, frequencies: dict[int, int]) -> None:
-    units = np.array([frames.channels[place].unit for place in places])
-    unsaid = ~np.isin(units, ["deg", "rad"])
-    in_degrees = (units == "deg") | (unsaid & (unsaid.any() and _in_degrees(frames, places[unsaid], frequencies)))
-    reference = None
-    for place, scale in zip(places, np.where(in_degrees, np.pi / 180, 1), strict=True):
-        known = np.flatnonzero(~np.isnan(frames.values[:, place]))
-        angle = frames.values[known, place] * scale
-        if np.abs(angle).max() <= _TURN + 1e-3:  # else it is unwrapped already
-            if reference is None:
-                angle = np.unwrap(angle)
-            else:
-                # Buses turn together, so the difference is safe to unwrap even across a long gap.
-                common = np.interp(frames.time[known], *reference)
-                is_shared = np.isin(frames.time[known], reference[0])
-                alone = np.unwrap(angle)
-                turns = np.zeros(len(angle))
-                if is_shared.any():
-                    apart = np.unwrap((angle - common + np.pi)[is_shared] % _TURN - np.pi)
-                    shared_turns = np.rint((apart + common[is_shared] - alone[is_shared]) / _TURN)
-                    turns = shared_turns[(np.cumsum(is_shared) - 1).clip(0)]
-                angle = alone + _TURN * turns
-        frames.values[known, place] = angle
-        if reference is None:
-            reference = frames.time[known], angle
 
 
 def _average_by_bus(frames: Frames, quantities: Array, buses: list[str], units: list[str]) -> list[int]:

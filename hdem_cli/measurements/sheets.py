@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from hdem_cli.errors import InputError
-from hdem_cli.measurements import delimited
-from hdem_cli.measurements.cells import decimal_mark, tidy
-from hdem_cli.measurements.headers import STATUS, describe_channels
-from hdem_cli.measurements.layout import Layout, Rows, find_layout, is_time_heading
-from hdem_cli.measurements.limits import MAX_FRAMES, check_size
+from hdem_cli.measurements import delimited, limits
+from hdem_cli.measurements.cells import Rows, decimal_mark, tidy
+from hdem_cli.measurements.headers import STATUS
+from hdem_cli.measurements.layout import Layout, find_layout, is_time_heading
+from hdem_cli.measurements.limits import check_size
 from hdem_cli.measurements.sources import HDF5_SUFFIXES, PARQUET_SUFFIXES, Source, list_files
 
 _CELLS_AT_ONCE = 3_000_000
@@ -79,7 +79,7 @@ def _open_text(path: Path, label: str) -> Sheet:
     layout = find_layout(rows, str(path))
     sample = rows[layout.first_row :]
     decimal = _decimal(sample, layout, separator, str(path))
-    if not layout.keys and path.stat().st_size > MAX_FRAMES * min(len(line) for line in lines[-5:]):
+    if not layout.keys and path.stat().st_size > limits.MAX_FRAMES * min(len(line) for line in lines[-5:]):
         with path.open("rb") as file:
             count = sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 24), b""))
         check_size(str(path), frames=count - layout.first_row)
@@ -93,8 +93,9 @@ def _read_text(
     path: Path, layout: Layout, separator: str, decimal: str, width: int, room: int
 ) -> Iterator[pd.DataFrame]:
     as_text = [*layout.keys, *([layout.time, layout.date] if layout.is_dated else [])]
-    channels = describe_channels([[row[column] for column in layout.values] for row in layout.header])
-    as_text += [column for column, channel in zip(layout.values, channels, strict=True) if channel.quantity == STATUS]
+    as_text += [
+        column for column, channel in zip(layout.values, layout.channels, strict=True) if channel.quantity == STATUS
+    ]
     with delimited.explained(path), path.open(encoding=delimited.ENCODING) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.ParserWarning)
         for piece in pd.read_csv(

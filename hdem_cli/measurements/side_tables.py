@@ -9,9 +9,10 @@ import pandas as pd
 from hdem_cli import storage
 from hdem_cli.errors import InputError
 from hdem_cli.measurements import delimited
-from hdem_cli.measurements.cells import FORMULA_START, kind_of, tidy
+from hdem_cli.measurements.cells import FORMULA_START, as_name, kind_of, tidy
 
 MAX_CHARACTERS = 50_000_000
+_NO_ENTRY = re.compile(r"(total|sum):?( +[-\d.,]+)+|([(\[]?(-|s|sec|pu)[)\]]? *)+", re.I)  # totals, or units
 
 
 def read_side_table(
@@ -21,7 +22,7 @@ def read_side_table(
 
     A table with no header is taken in the order of `columns`. A missing optional column is blank.
     """
-    name, rows = _read_rows(source)
+    name, rows = _read_rows(source, len(columns))
     spellings = {_bare(word): column for column, others in columns.items() for word in (*others, column)}
     required = [column for column in columns if column not in optional]
     headers = {number: _find_columns(row, spellings) for number, row in rows.items() if number < 100}
@@ -33,15 +34,15 @@ def read_side_table(
     if lacking := [column for column in required if column not in places]:
         raise InputError(f"{name} has no column {lacking[0]}; its header should be {', '.join(columns)}")
     body = {
-        number: [row[places[column]] if column in places else "" for column in columns]
+        number: [as_name(row[places[column]]) if column in places else "" for column in columns]
         for number, row in rows.items()
-        if number > top and row != rows.get(top)
+        if number > top and row != rows.get(top) and not _NO_ENTRY.fullmatch(" ".join(row).strip())
     }
     table = pd.DataFrame(list(body.values()), pd.Index(list(body), dtype=int, name="row"), list(columns), dtype="str")
     return table[(table != "").any(axis=1)]
 
 
-def _read_rows(source: str | Path | pd.DataFrame) -> tuple[str, dict[int, list[str]]]:
+def _read_rows(source: str | Path | pd.DataFrame, most_columns: int) -> tuple[str, dict[int, list[str]]]:
     if isinstance(source, pd.DataFrame):
         cells = source.convert_dtypes().astype(object).fillna("").to_numpy().tolist()
         name, rows = "the table", [[tidy(cell) for cell in row] for row in [list(source.columns), *cells]]
@@ -53,7 +54,10 @@ def _read_rows(source: str | Path | pd.DataFrame) -> tuple[str, dict[int, list[s
                 f"{path} is above the limit of {MAX_CHARACTERS:,} characters for a list; is it the right file?"
             )
         with delimited.explained(path):
-            name, rows = str(path), delimited.split_rows(lines, delimited.find_separator(lines[:200]))
+            separator = delimited.find_separator(lines[:200])
+            if separator == " " and (most_columns == 1 or any(len(line.split()) == 1 for line in lines[:200])):
+                separator = ","  # the spaces are inside names
+            name, rows = str(path), delimited.split_rows(lines, separator)
     filled = {number: row for number, row in enumerate(rows, 1) if any(row)}
     return name, {number: row for number, row in filled.items() if not re.match(r"```|sep=|# ", row[0])}
 

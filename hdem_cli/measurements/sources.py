@@ -4,12 +4,13 @@ import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from hdem_cli.errors import InputError
 
-Source = str | Path | pd.DataFrame | Sequence[str | Path]
+Source: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")

@@ -21,7 +21,7 @@ _PARTS = (
     r"^(?P<day>.*?)[ T_,]*(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,:]\d+)?))?"
     r" *(?P<half>[AaPp][Mm])? *(?P<zone>[A-Za-z]{0,4}(?: ?[-+]\d\d?(?::?\d\d)?)?)$"
 )
-_DAY_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})")
+DAY_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})")
 _ZONE_HOURS = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6}
 _ZONE_HOURS |= {"CST": -6, "CDT": -5, "PST": -8, "PDT": -7}
 _TICKS_BY_UNIT = {"ms|msec|millisec(ond)?s?": 1e3, "us|µs|microsec(ond)?s?": 1e6, "ns|nanosec(ond)?s?": 1e9}
@@ -121,7 +121,7 @@ def _scale_numbers(numbers: Array, heading: str, source: str) -> tuple[Array, St
         if YEAR_1980 < typical / ticks < YEAR_2100:
             return numbers / ticks, Style("epoch", ticks)
     for unit, ticks in _TICKS_BY_UNIT.items():
-        if re.search(rf"(?<![a-z])({unit})(?![a-z])", heading.lower()):
+        if re.search(rf"(?<![a-z])({unit})(?![a-z])", heading):
             return numbers / ticks, Style("seconds", ticks)
     if typical > YEAR_2100:
         raise InputError(
@@ -153,7 +153,7 @@ def _zone_offset(zone: str) -> float:
 
 def _day_start(name: str, dayfirst: bool) -> float:
     try:
-        if parts := _DAY_MONTH.fullmatch(name):
+        if parts := DAY_MONTH.fullmatch(name):
             first, second, year = int(parts[1]), int(parts[3]), int(parts[4])
             year += 0 if year > 99 else 1900 if year > 68 else 2000
             day = date(year, second, first) if dayfirst else date(year, first, second)
@@ -170,7 +170,7 @@ def _day_start(name: str, dayfirst: bool) -> float:
 
 def own_order(name: str) -> bool | None:
     """Whether a date such as 31/01/2024 shows by itself that its day comes first."""
-    parts = _DAY_MONTH.match(name)
+    parts = DAY_MONTH.match(name)
     if not parts:
         return None
     if int(parts[3]) > 12:

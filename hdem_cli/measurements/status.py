@@ -67,7 +67,7 @@ def blank_flagged(values: Array, channels: Sequence[Channel], governed: dict[int
         if len(rows := np.flatnonzero(words & (DATA_ERROR | SYNC_LOST))):
             # A clock that has lost its lock spoils angles, but not magnitudes.
             bits = np.array([DATA_ERROR | SYNC_LOST * (channels[place].quantity == ANGLE) for place in places])
-            flagged[np.ix_(rows, places)] |= (words[rows, None] & bits) != 0
+            flagged[rows[:, None], places] |= (words[rows, None] & bits) != 0
     if governed:
         flagged &= ~np.isnan(values)
         values[flagged] = np.nan

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -49,24 +50,28 @@ class Scans:
     def ends(self) -> Array:
         return np.concatenate([[0], np.cumsum(self.counts)]).astype(np.int64)
 
+    @cached_property
+    def latest(self) -> float:
+        return self.time.max()
+
     def trace(self, place: int) -> Trace:
         own = slice(self.ends[place], self.ends[place + 1])
         return self.time[own], self.values[own]
 
-    def per_channel(self, function: np.ufunc, values: Array, default: float, dtype: type | None = None) -> Array:
-        """Reduce something known of every reading to one figure a channel."""
-        reduced = np.full(len(self.counts), default)
-        reduced[self.counts > 0] = function.reduceat(values, self.ends[:-1][self.counts > 0], dtype=dtype)
-        return reduced
-
     def extremes(self) -> tuple[Array, Array]:
-        return self.per_channel(np.fmin, self.values, np.nan), self.per_channel(np.fmax, self.values, np.nan)
+        extremes = np.full((2, len(self.counts)), np.nan)
+        starts = self.ends[:-1][self.counts > 0]
+        extremes[:, self.counts > 0] = np.fmin.reduceat(self.values, starts), np.fmax.reduceat(self.values, starts)
+        return extremes[0], extremes[1]
+
+    def count(self, readings: Array) -> Array:
+        """How many of each channel's readings are marked."""
+        return np.diff(np.searchsorted(np.flatnonzero(readings), self.ends))
 
     def keep(self, readings: Array) -> "Scans":
         if readings.all():
             return self
-        counts = self.per_channel(np.add, readings, 0, np.int32)
-        return Scans(self.channels, self.time[readings], self.values[readings], counts)
+        return Scans(self.channels, self.time[readings], self.values[readings], self.counts - self.count(~readings))
 
     def take(self, places: Sequence[int], changed: Mapping[int, Trace] | None = None) -> "Scans":
         if not changed and list(places) == list(range(len(self.channels))):
@@ -78,3 +83,4 @@ class Scans:
 
 
 Stream = Frames | Scans
+AnyStream = TypeVar("AnyStream", Frames, Scans)

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from hdem_cli.errors import InputError
-from hdem_cli.measurements import stamps, status
-from hdem_cli.measurements.cells import folded, tidy, to_numbers
-from hdem_cli.measurements.headers import STATUS, Channel, bus_label, describe_channels
+from hdem_cli.measurements import stamps
+from hdem_cli.measurements.cells import tidy, to_numbers
+from hdem_cli.measurements.headers import STATUS, Channel
 from hdem_cli.measurements.limits import check_size
 from hdem_cli.measurements.notes import Notes
 from hdem_cli.measurements.sheets import Sheet
+from hdem_cli.measurements.status import blank_flagged, governed_by, status_words
+from hdem_cli.measurements.tags import Tags, value_columns
 from hdem_cli.measurements.types import Array
 
 Wanted = Callable[[Sequence[Channel]], list[int]]
@@ -22,15 +24,16 @@ UNREADABLE, FLAGGED = "not a number", "flagged invalid"
 
 @dataclass
 class Table:
-    """Dense (`values` is rows x channels) or sparse (each value has a `channel`, and a `row` unless it is its own)."""
+    """Dense, with `values` as rows x channels, or sparse, with a `row` and a `channel` for each of `values`."""
 
     sheet: Sheet
     style: stamps.Style
     time: Array  # of each row; NaN for a row that has none
     channels: list[Channel]
     values: Array
-    channel: Array | None = None
-    row: Array | None = None
+    row: Array
+    channel: Array
+    notes: Notes
 
     def where(self, row: int) -> str:
         return f"{self.sheet.name}, row {row + self.sheet.first_number}"
@@ -48,139 +51,94 @@ class _Growing:
         self.array[held:] = rows
 
 
-class _Tags:
-    """Numbers the names in a long table's key columns, in order of appearance."""
+class _Values:
+    """Turns a piece's wanted columns into numbers, less those that its status columns flag."""
 
-    def __init__(self) -> None:
-        self.cells: list[tuple[str, ...]] = []
-        self._numbers: dict[tuple[str, ...], int] = {}
+    def __init__(self, sheet: Sheet, wanted: list[int]) -> None:
+        described = sheet.layout.channels
+        places = wanted + [place for place, channel in enumerate(described) if channel.quantity == STATUS]
+        renumbered = {place: number for number, place in enumerate(places)}
+        self._governed = {
+            renumbered[status]: [renumbered[place] for place in governed if place in renumbered]
+            for status, governed in governed_by(described).items()
+        }
+        self._columns = [sheet.layout.values[place] for place in places]
+        self._channels = [described[place] for place in places]
+        self._decimal, self._width = sheet.decimal, len(wanted)
 
-    def number(self, keys: pd.DataFrame, has_values: Array) -> Array:
-        """The number of each row's tag; -1 for a row with none."""
-        combined = np.zeros(len(keys), np.int64)
-        for _, column in keys.items():
-            codes, distinct = pd.factorize(column, use_na_sentinel=False)
-            combined = pd.factorize(combined * len(distinct) + codes)[0]
-        rows = np.flatnonzero(has_values)
-        firsts = rows[~pd.Index(combined[rows]).duplicated()]
-        numbers = np.full(len(keys), -1, np.int32)
-        for code, row in zip(combined[firsts], keys.iloc[firsts].astype(object).fillna("").to_numpy(), strict=True):
-            cells = tuple(tidy(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row)
-            if cells[0]:
-                numbers[code] = self._numbers.setdefault(tuple(cell.casefold() for cell in cells), len(self.cells))
-                if numbers[code] == len(self.cells):
-                    self.cells.append(cells)
-        return np.where(has_values, numbers[combined], -1)
+    def read(self, piece: pd.DataFrame) -> tuple[Array, dict[str, Array]]:
+        """The numbers, and where some were lost, by reason."""
+        for place in range(self._width, len(self._columns)):
+            piece[self._columns[place]] = status_words(piece[self._columns[place]], self._channels[place])
+        numbers, unreadable = to_numbers(piece.iloc[:, self._columns], self._decimal)
+        flagged = blank_flagged(numbers, self._channels, self._governed)
+        own = np.s_[:, : self._width]
+        return numbers[own], {UNREADABLE: unreadable[own], FLAGGED: flagged[own]}
 
 
-def read_table(sheet: Sheet, wanted: Wanted, sparse: bool, order: stamps.DateOrder, notes: Notes) -> Table:
+def read_table(sheet: Sheet, wanted: Wanted, sparse: bool, order: stamps.DateOrder) -> Table:
     """Read the columns that are `wanted`. A long table is always sparse, and holds every tag."""
-    layout = sheet.layout
-    described = describe_channels([[row[column] for column in layout.values] for row in layout.header])
-    kept = _value_columns(described) if layout.keys else wanted(described)
-    if not kept:
-        raise InputError(f"{sheet.name} has no column of values beside its time" + " and tags" * bool(layout.keys))
-    places = kept + [
-        place for place, channel in enumerate(described) if channel.quantity == STATUS and place not in kept
-    ]
-    governed = status.governed_by(described)
-    renumbered = {place: number for number, place in enumerate(places)}
-    governed = {renumbered[key]: [renumbered[at] for at in ats if at in renumbered] for key, ats in governed.items()}
-    columns, channels, width = (
-        [layout.values[place] for place in places],
-        [described[place] for place in places],
-        len(kept),
-    )
-
-    sparse = sparse or bool(layout.keys)
-    values, channel, row = _Growing(float) if sparse else _Growing(float, width), _Growing(np.int32), _Growing(np.int32)
-    tags, splits, holds_values, rows_read = _Tags(), [], [], 0
-    dropped = {UNREADABLE: np.zeros(0), FLAGGED: np.zeros(0)}
+    layout, notes = sheet.layout, Notes()
+    places = (value_columns if layout.keys else wanted)(layout.channels) if layout.channels else []
+    if not places:
+        raise InputError(f"{sheet.name} has no column of values")
+    reader, width, sparse = _Values(sheet, places), len(places), sparse or bool(layout.keys)
+    values, row, channel = _Growing(float, *[width] * (not sparse)), _Growing(np.int32), _Growing(np.int32)
+    tags, splits, holds_values, rows_read = Tags(), [], [], 0
+    lost = {UNREADABLE: np.zeros(0, int), FLAGGED: np.zeros(0, int)}
     for piece in sheet.pieces():
-        for place in governed:
-            piece[columns[place]] = status.status_words(piece[columns[place]], channels[place])
-        numbers, unreadable = to_numbers(piece.iloc[:, columns], sheet.decimal)
+        numbers, losses = reader.read(piece)
         splits.append(_split_time(piece, sheet, rows_read))
-        timed = ~np.isnan(splits[-1].numbers)
-        holds_values.append(~np.isnan(numbers[:, :width]).all(axis=1))
-        flagged = status.blank_flagged(numbers, channels, governed)
-        numbers, owners = numbers[:, :width], np.broadcast_to(np.arange(width), (len(piece), width))
+        holds_values.append(~np.isnan(numbers).all(axis=1))
+        counted, owners = ~np.isnan(splits[-1].numbers), np.broadcast_to(np.arange(width), numbers.shape)
         if layout.keys:
-            tag = tags.number(piece[layout.keys], timed)
-            check_size(sheet.name, channels=len(tags.cells) * width)
-            notes.count("no tag", [sheet.label], [np.sum(timed & holds_values[-1] & (tag < 0))])
-            timed, owners = tag >= 0, tag[:, None] * width + owners
-        for reason, where in ((UNREADABLE, unreadable), (FLAGGED, flagged)):
-            counts = np.bincount(owners[where[:, :width] & timed[:, None]], minlength=len(dropped[reason]))
-            dropped[reason] = counts + np.pad(dropped[reason], (0, len(counts) - len(dropped[reason])))
+            tag = tags.number(piece[layout.keys], counted)
+            notes.count("row with no tag", [sheet.label], [int(np.sum(counted & holds_values[-1] & (tag < 0)))])
+            counted, owners = tag >= 0, tag[:, None] * width + owners
+        for reason, where in losses.items():
+            counts = np.bincount(owners[where & counted[:, None]], minlength=len(lost[reason]))
+            lost[reason] = counts + np.pad(lost[reason], (0, len(counts) - len(lost[reason])))
         if sparse:
-            # A long table's missing readings stay: in PMU data they still mark frames.
-            present = timed[:, None] & (~np.isnan(numbers) | bool(layout.keys))
-            channel.extend(owners[present])
+            # A long table's missing readings stay, since in PMU data they still mark frames.
+            present = counted[:, None] & (~np.isnan(numbers) | bool(layout.keys))
+            numbers = numbers[present]
             row.extend(np.nonzero(present)[0] + rows_read)
-        values.extend(numbers[present] if sparse else numbers)
+            channel.extend(owners[present])
+        values.extend(numbers)
         rows_read += len(piece)
-        check_size(sheet.name, values=values.array.size)
+        check_size(sheet.name, channels=len(tags.cells) * width, values=values.array.size)
 
-    channels = _name_tags(tags.cells, channels[:width], sheet) if layout.keys else channels[:width]
-    for reason, counts in dropped.items():
-        notes.count(reason, [channel.short_name for channel in channels[: len(counts)]], counts)
-    time, style = stamps.join_stamps(
-        splits, "" if layout.time is None else layout.heading(layout.time), order, sheet.name
-    )
-    table = Table(sheet, style, time, channels, values.array, *((channel.array, row.array) if sparse else ()))
-    _check_times(table, np.concatenate(holds_values), notes)
+    time, style = stamps.join_stamps(splits, layout.heading(layout.time), order, sheet.name)
+    channels = [layout.channels[place] for place in places]
+    table = Table(sheet, style, time, channels, values.array, row.array, channel.array, notes)
+    _check_times(table, np.concatenate(holds_values))
+    if layout.keys:
+        if not tags.cells:
+            raise InputError(f"{sheet.name} has no row with both a time and a tag")
+        table.channels = tags.channels([layout.header[0][key] for key in layout.keys], channels)
+    for reason, counts in lost.items():
+        notes.count(reason, [own.short_name for own in table.channels[: len(counts)]], counts)
     return table
-
-
-def _value_columns(described: Sequence[Channel]) -> list[int]:
-    """In a long table: the column named as the value, else all that may hold one."""
-    named = [place for place, channel in enumerate(described) if folded(channel.name) in ("value", "val", "reading")]
-    return named[:1] or [place for place, channel in enumerate(described) if channel.quantity not in (STATUS, "other")]
-
-
-def _name_tags(tags: list[tuple[str, ...]], columns: Sequence[Channel], sheet: Sheet) -> list[Channel]:
-    if not tags:
-        raise InputError(f"{sheet.name} has no row with both a time and a tag")
-    if len(tags) == 1 and len(columns) > 1:  # one PMU's export, with its id on every row
-        return [replace(column, cells=(*column.cells, *tags[0])) for column in columns]
-    rows = [[cell for cell in cells for _ in columns] for cells in zip(*tags, strict=True)]
-    for place, key in enumerate(sheet.layout.keys):
-        if folded(sheet.layout.header[0][key]) == "phase":
-            rows[place] = [f"phase {cell}" if cell else "" for cell in rows[place]]
-    channels = describe_channels(
-        [*rows, [column.name for _ in tags for column in columns]] if len(columns) > 1 else rows
-    )
-    if len(columns) > 1 or bus_label(columns[0].name) == columns[0].name:
-        return channels
-    told = columns[0]  # a heading such as "Voltage (kV)" speaks for the tags that say nothing
-    return [
-        replace(channel, unit=channel.unit or told.unit)
-        if channel.quantity and (channel.is_certain or not told.quantity)
-        else replace(channel, quantity=told.quantity, unit=told.unit, is_certain=True)
-        for channel in channels
-    ]
 
 
 def _split_time(piece: pd.DataFrame, sheet: Sheet, rows_read: int) -> stamps.Split:
     layout = sheet.layout
     if layout.time is None:
-        return stamps.Split(rows_read + np.arange(len(piece), dtype=float))
+        return stamps.Split(np.where(piece.isna().all(axis=1), np.nan, rows_read + np.arange(len(piece))))
     column = piece[layout.time]
     if layout.date is not None:
         column = piece[layout.date].astype("str").str.removesuffix(" 00:00:00") + " " + column.astype("str")
     split = stamps.split_stamps(column, sheet.decimal, layout.is_dated)
-    if layout.fraction is None:
+    if layout.fraction is None or (split.numbers % 1 > 0).any():
         return split
     fraction = to_numbers(piece[[layout.fraction]], sheet.decimal)[0][:, 0]
-    if np.nanmax(split.numbers % 1, initial=0) > 0:  # the stamps have their own
-        return split
-    in_milliseconds = "frac" not in layout.heading(layout.fraction).lower()
-    time_base = 1000 if in_milliseconds else next((base for base in (1, 1e3, 1e6) if np.nanmax(fraction) < base), 2**24)
+    # C37.118 counts FRACSEC up to a TIME_BASE that exports leave out: usually a million, at most 2 ** 24.
+    bases = (1, 1e3, 1e6, 2**24) if "frac" in layout.heading(layout.fraction) else (1e3,)
+    time_base = next((base for base in bases if not (fraction >= base).any()), bases[-1])
     return replace(split, numbers=split.numbers + fraction / time_base)
 
 
-def _check_times(table: Table, holds_values: Array, notes: Notes) -> None:
+def _check_times(table: Table, holds_values: Array) -> None:
     """A row of values with no time is a total or a note, unless its time was mistyped."""
     table.time[np.isinf(table.time)] = np.nan
     untimed = np.flatnonzero(np.isnan(table.time) & holds_values)
@@ -188,20 +146,21 @@ def _check_times(table: Table, holds_values: Array, notes: Notes) -> None:
     for piece in table.sheet.pieces() if len(untimed) else ():
         rows = untimed[(untimed >= rows_read) & (untimed < rows_read + len(piece))]
         for row, cell in zip(rows, piece[table.sheet.layout.time].iloc[rows - rows_read], strict=True):
+            if re.fullmatch(r"\d\d:\d\d\.\d", tidy(cell)):
+                raise InputError(
+                    f"{table.where(row)}: a spreadsheet has cut the time to {tidy(cell)} and lost its date and"
+                    " milliseconds; export the file again with full stamps"
+                )
             if re.search(r"\d", str(cell)):
                 raise InputError(
                     f"{table.where(row)}: cannot read the time {tidy(cell)!r}; write it as 2024-01-31 10:00:00.033"
                 )
         rows_read += len(piece)
-    notes.count("row with no time", [table.sheet.label], [len(untimed)])
+    table.notes.count("row with no time", [table.sheet.label], [len(untimed)])
     if np.isnan(table.time).all():
         raise InputError(f"{table.sheet.name} has no row with a time")
-    if table.style.kind in ("date", "epoch") and table.time[row := int(np.nanargmin(table.time))] < stamps.YEAR_1980:
-        if (
-            np.nanmax(table.time) - table.time[row] > 3650 * stamps.DAY
-            and np.mean(table.time < stamps.YEAR_1980) <= 0.25
-        ):
-            year = 1970 + int(table.time[row] // (365.25 * stamps.DAY))
-            raise InputError(
-                f"{table.where(row)} is dated {year}, decades before the others; correct or delete that row"
-            )
+    row = int(np.nanargmin(table.time))
+    is_stray = table.time[row] < stamps.YEAR_1980 < np.nanmax(table.time) - stamps.YEAR_1980
+    if table.style.kind in ("date", "epoch") and is_stray and np.mean(table.time < stamps.YEAR_1980) < 0.4:
+        year = np.datetime64(int(table.time[row]) + stamps.DAY, "s").astype("datetime64[Y]")
+        raise InputError(f"{table.where(row)} is dated {year}, decades before the others; correct or delete that row")
