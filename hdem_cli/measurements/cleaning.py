@@ -1,6 +1,7 @@
 """Readings that are not voltages: sentinels, dropouts, and the time that a channel is de-energised."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -57,8 +58,14 @@ def _runs(marked: Array) -> Iterator[tuple[int, int]]:
     return zip(edges[::2], edges[1::2], strict=True)
 
 
-def blank_impossible(stream: Stream, place: int, witnesses: Frames, notes: Notes) -> None:
-    """Treat as missing what no voltage can be, and brief exact zeros during which no PMU dips."""
+def blank_impossible(stream: Stream, places: Collection[int], pmu: Frames, witnesses: list[int], notes: Notes) -> None:
+    """Treat as missing what no voltage can be, and brief exact zeros during which none of the `witnesses` dips."""
+    for place in suspects(stream):
+        if place in places:
+            _blank_impossible(stream, place, partial(_dips, pmu, witnesses), notes)
+
+
+def _blank_impossible(stream: Stream, place: int, dips: Callable[[float, float], bool], notes: Notes) -> None:
     time, values = stream.trace(place)
     name, level = stream.channels[place].short_name, live_level(values)
     if not level:
@@ -77,25 +84,20 @@ def blank_impossible(stream: Stream, place: int, witnesses: Frames, notes: Notes
         is_brief = duration < _LONGEST_FAULT or (
             len(zeros) == len(run) and (duration <= _LONGEST_DROPOUT or len(run) <= 3)
         )
-        if (
-            len(zeros)
-            and is_brief
-            and not _stays(time, start, stop, stream)
-            and not _dips(witnesses, time[start], time[stop - 1])
-        ):
+        if len(zeros) and is_brief and not _stays(time, start, stop, stream) and not dips(time[start], time[stop - 1]):
             values[zeros] = np.nan
             notes.count("brief zero", [name], [len(zeros)])
 
 
-def _dips(witnesses: Frames, start: float, end: float) -> bool:
+def _dips(pmu: Frames, witnesses: list[int], start: float, end: float) -> bool:
     """Whether any PMU that is not itself at zero falls between the two times."""
-    slack = 1.5 / witnesses.rate
-    earliest, first, last, latest = np.searchsorted(witnesses.time, [start - 1, start - slack, end + slack, end + 1])
-    around = np.concatenate([witnesses.values[earliest:first], witnesses.values[last:latest]])
-    during = witnesses.values[first:last]
-    if len(around) < 2 or not len(during):
+    slack = 1.5 / pmu.rate
+    earliest, first, last, latest = np.searchsorted(pmu.time, [start - 1, start - slack, end + slack, end + 1])
+    around = np.concatenate([pmu.values[earliest:first, witnesses], pmu.values[last:latest, witnesses]])
+    inside = pmu.values[first:last, witnesses]
+    if len(around) < 2 or not len(inside):
         return False
-    lowest = np.fmin.reduce(np.where(during == 0, np.nan, during))
+    lowest = np.fmin.reduce(np.where(inside == 0, np.nan, inside))
     usable = ~np.isnan(lowest) & ~np.isnan(np.diff(around, axis=0)).all(axis=0)
     around, lowest = around[:, usable], lowest[usable]
     if not usable.any():

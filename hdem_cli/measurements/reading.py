@@ -2,28 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import tzinfo
 
 import numpy as np
 
 from hdem_cli.errors import InputError
 from hdem_cli.measurements import cleaning
 from hdem_cli.measurements.cells import folded
-from hdem_cli.measurements.clock import Clock, parse_zones, shift_between
-from hdem_cli.measurements.combining import WorstPhase, combine
-from hdem_cli.measurements.corners import keep_corners
-from hdem_cli.measurements.gathering import Gatherer, date_order
-from hdem_cli.measurements.headers import Channel, bus_label
+from hdem_cli.measurements.clock import parse_zones
+from hdem_cli.measurements.gathering import date_order
+from hdem_cli.measurements.headers import bus_label
 from hdem_cli.measurements.inputs import AsRead, Inputs
 from hdem_cli.measurements.notes import Notes
-from hdem_cli.measurements.phases import find_three_phases
-from hdem_cli.measurements.picking import ChannelMap, MapSource, pick_voltages, read_channel_map, worth_reading
-from hdem_cli.measurements.sheets import Sheet, open_sheets
+from hdem_cli.measurements.picking import MapSource, read_channel_map
+from hdem_cli.measurements.sheets import open_sheets
 from hdem_cli.measurements.sources import Source
-from hdem_cli.measurements.stamps import DateOrder
-from hdem_cli.measurements.streams import AnyStream, Frames, Scans, Stream
+from hdem_cli.measurements.streams import Frames, Scans, Stream
 from hdem_cli.measurements.types import Measurements, Readings, Series
+from hdem_cli.measurements.voltages import VoltageReader
 
 _MARGIN = 60.0  # seconds of SCADA kept before and after the PMU frames
 _TOLERATED_DEAD_SHARE = 0.1
@@ -42,21 +37,23 @@ def read_measurements(
     for sheet in pmu_sheets + scada_sheets:
         if sheet.layout.time is None:
             raise InputError(f"{sheet.name} has no time column; head it `time`")
-    reader = _Reader(mapping, date_order(pmu_sheets + scada_sheets, dayfirst))
-    frames, clock = reader.read_pmu(pmu_sheets, zones[0])
-    scans = reader.read_scada(scada_sheets, zones[1], frames, clock)
-    mapping.note_unused(reader.notes)
+    order, notes = date_order(pmu_sheets + scada_sheets, dayfirst), Notes()
+    pmu_reader = VoltageReader("pmu", mapping, zones[0], order, notes)
+    scada_reader = VoltageReader("scada", mapping, zones[1], order, notes)
+    frames, clock = pmu_reader.frames(pmu_sheets)
+    scans = scada_reader.scans(scada_sheets, frames, clock)
+    mapping.note_unused(notes)
 
-    frames, scans = _one_source_a_bus(frames, scans, reader.notes)
+    frames, scans = _one_source_a_bus(frames, scans, notes)
     units = _units(frames) | _units(scans)
     empty = tuple(stream.channels[place].name for stream in (frames, scans) for place in _empty(stream))
     span = frames.time[0], frames.time[-1]
     as_read = _de_energised(frames, span) | _de_energised(scans, span)
     frames = _usable_frames(frames, as_read)
-    scans = _around(scans.keep(~np.isnan(scans.values)), span, reader.notes)
+    scans = _around(scans.keep(~np.isnan(scans.values)), span, notes)
     scans = scans.take(np.flatnonzero(scans.counts).tolist())
-    reader.notes.list_channels("No reading at all, so NaN in the output", empty)
-    reader.notes.list_channels("De-energised, so returned as read", list(as_read))
+    notes.list_channels("No reading at all, so NaN in the output", empty)
+    notes.list_channels("De-energised, so returned as read", list(as_read))
 
     measurements = Measurements(
         Series(frames.time, np.ascontiguousarray(frames.values), _names(frames), frames.rate),
@@ -67,8 +64,10 @@ def read_measurements(
             _names(scans),
         ),
     )
-    worst = {name: phase for name, phase in reader.worst.items() if name in units}
-    return Inputs(measurements, clock, tuple(units), units, reader.notes, empty, as_read, worst)
+    worst = {
+        name: phase for name, phase in (scada_reader.worst_phase | pmu_reader.worst_phase).items() if name in units
+    }
+    return Inputs(measurements, clock, tuple(units), units, notes, empty, as_read, worst)
 
 
 def _names(stream: Stream) -> tuple[str, ...]:
@@ -85,63 +84,6 @@ def _units(stream: Stream) -> dict[str, str]:
         channel.name: "pu" if 0.8 < high < 1.6 else channel.unit if channel.unit in ("pu", "kV", "V") else ""
         for channel, high in zip(stream.channels, stream.extremes()[1], strict=True)
     }
-
-
-@dataclass
-class _Reader:
-    mapping: ChannelMap
-    order: DateOrder
-    notes: Notes = field(default_factory=Notes)
-    worst: dict[str, WorstPhase] = field(default_factory=dict)
-    seen: dict[str, Channel] = field(default_factory=dict)  # every channel of the source being read
-
-    def read_pmu(self, sheets: Sequence[Sheet], zone: tzinfo | None) -> tuple[Frames, Clock]:
-        gatherer = self._gatherer("pmu", zone)
-        return self._voltages(gatherer.frames(sheets), None, "pmu"), gatherer.clock
-
-    def read_scada(self, sheets: Sequence[Sheet], zone: tzinfo | None, frames: Frames, clock: Clock) -> Scans:
-        gatherer = self._gatherer("scada", zone)
-        scans = gatherer.scans(sheets)
-        if not len(scans.time):
-            raise InputError(f"scada= has no reading: every value in {sheets[0].name} is blank or text")
-        scans.time += shift_between(clock, frames.time, gatherer.clock, scans.time)
-        cleaning.blank_sentinels(scans, self.notes)
-        scans = self._voltages(scans, frames, "scada")
-        return keep_corners(scans.keep(~np.isnan(scans.values)), self.notes)
-
-    def _gatherer(self, key: str, zone: tzinfo | None) -> Gatherer:
-        self.seen = {}
-
-        def wanted(channels: Sequence[Channel]) -> list[int]:
-            self.seen.update((channel.name, channel) for channel in channels)
-            return worth_reading(channels, self.mapping, key)
-
-        return Gatherer(wanted, zone, self.order, self.notes)
-
-    def _voltages(self, stream: AnyStream, witnesses: Frames | None, key: str) -> AnyStream:
-        buses = pick_voltages(stream, list(self.seen.values()), self.mapping, key)
-        triples = list(find_three_phases(stream.channels, buses))
-        magnitudes = sorted(buses)
-        angles = [place for triple in triples for place in triple.angles]
-        used = {
-            cell
-            for place in magnitudes + angles
-            for cell in (stream.channels[place].name, *stream.channels[place].cells)
-        }
-        if left_out := [name for name in self.seen if name not in used]:
-            self.notes.list_channels(
-                f"Voltage magnitudes in {key}=", [stream.channels[place].name for place in magnitudes]
-            )
-            self.notes.list_channels(f"Left out of {key}=", left_out)
-        if suspects := sorted(buses.keys() & cleaning.suspects(stream)):
-            if witnesses is None:
-                assert isinstance(stream, Frames)
-                witnesses = stream.take(magnitudes)
-            for place in suspects:
-                cleaning.blank_impossible(stream, place, witnesses, self.notes)
-        combined, worst = combine(stream, buses, triples, self.notes)
-        self.worst = worst | self.worst
-        return combined
 
 
 def _one_source_a_bus(frames: Frames, scans: Scans, notes: Notes) -> tuple[Frames, Scans]:

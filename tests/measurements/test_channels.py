@@ -50,7 +50,7 @@ def test_voltages_are_picked_from_among_other_quantities(pmu, scada, assert_clea
     assert_clean(inputs, (f"North{suffix}", f"South{suffix}", "East", "West"))
     assert inputs.notes.lines == [
         f"Voltage magnitudes in pmu=: North{suffix}, South{suffix}",
-        f"Left out of pmu=: {', '.join(others)}",
+        f"Other channels in pmu=: {', '.join(others)}",
     ]
 
 
