@@ -3,17 +3,17 @@
 _target_: hdem_cli.recovery.deep.method.DeepEm
 window: 20               # PMU frames in the input, centred on the frame predicted
 net: plain               # plain is the paper's network; centred is ours
-components: 16           # principal components kept of each PMU frame
+components: 18           # principal components kept of each PMU frame
 whitening: 0.5           # 0 leaves their variances, 1 makes them equal
-hidden: [64]             # widths of the ReLU layers
-penalty: 0.004           # on the squared weights
-focus: 3                 # how fast the gain of each frame in the window is learnt; 0 keeps them equal
+hidden: [48]             # widths of the ReLU layers
+penalty: 0.0079          # on the squared weights
+focus: 7.8               # how fast the gain of each frame in the window is learnt; 0 keeps them equal
 first_steps: 160         # of iteration 0, on the scans alone
 iterations: 8            # after iteration 0
 steps: 30                # in each of them
 batch: 64                # scans a step, and as many predictions
-learning_rate: 0.01      # Adam's
-prediction_weight: 0.3   # of the predictions against the scans; 0 is no EM
+learning_rate: 0.021     # Adam's
+prediction_weight: 0.68  # of the predictions against the scans; 0 is no EM
 noise_components: 0      # in the noise model; 0 is none, 1 is the paper's Gaussian
 off_centre: 0.1          # net=centred: the gain of the other frames
 centred_penalty: 0.05    # net=centred: in place of `penalty`

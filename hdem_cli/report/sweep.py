@@ -23,11 +23,16 @@ def shown_conditions(runs: pd.DataFrame) -> list[str]:
     return [key for key in CONDITIONS if key in ("system", "snr") or runs[key].nunique() > 1]
 
 
-def snr_table(runs: pd.DataFrame, figure: str = "mse") -> pd.DataFrame:
+def shared_conditions(runs: pd.DataFrame) -> str:
+    """What the tables leave out, as every run has it."""
+    return ", ".join(f"{key}={runs[key].iloc[0]}" for key in CONDITIONS if key not in shown_conditions(runs))
+
+
+def snr_table(runs: pd.DataFrame) -> pd.DataFrame:
     """The mean over seeds: a row for each condition and noise level, a column for each method."""
     rows = []
     for condition, group in _by_condition(runs):
-        by_method = group.groupby("method")[figure]
+        by_method = group.groupby("method").mse
         seeds = " to ".join(map(str, sorted({by_method.size().min(), by_method.size().max()})))
         rows.append(condition | {"seeds": seeds} | by_method.mean().to_dict())
     return pd.DataFrame(rows)
@@ -63,7 +68,7 @@ def draw_sweep(runs: pd.DataFrame, folder: Path) -> None:
         for axes, (condition, group) in zip(_panels(drawn, len(conditions)), conditions, strict=True):
             draw_curves(axes, group, looks)
             axes.set_title(_title(condition))
-            if group.mse.max() > 20 * group.mse.min():
+            if _spans_decades(group.mse):
                 axes.set_yscale("log")
         handles = {line.get_label(): line for axes in drawn.axes for line in axes.lines}
         columns = 2 if len(conditions) == 1 else 4
@@ -122,8 +127,14 @@ def draw_final_errors(axes: Axes, runs: pd.DataFrame, looks: Mapping[str, Mappin
         axes.plot(errors, np.full(len(errors), place), "|", color=look["color"], alpha=0.6, markersize=6)
         axes.plot(errors.mean(), place, color=look["color"], marker=look["marker"], markersize=4.5)
     axes.set_yticks(range(len(looks)), [look["label"] for look in looks.values()])
-    axes.set(xscale="log" if runs.mse.min() > 0 else "linear", ylim=(len(looks) - 0.5, -0.5), xlabel="Final MSE")
-    axes.tick_params(axis="x", which="minor", labelsize=6)
+    axes.set(ylim=(len(looks) - 0.5, -0.5), xlabel="Final MSE")
+    if _spans_decades(runs.mse):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _spans_decades(errors: pd.Series) -> bool:
+    return 0 < 20 * errors.min() < errors.max()
 
 
 def _by_condition(runs: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:

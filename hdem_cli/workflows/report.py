@@ -11,8 +11,6 @@ from hdem_cli.report import sweep
 from hdem_cli.report.tables import as_text, write_formats
 from hdem_cli.settings import require_choice
 
-MSE_CAPTION = "MSE on withheld frames, mean over seeds"
-
 
 def report_runs(folder: Path, baseline: str | None = None, out: Path | None = None) -> str:
     """Write the report on every run under `folder`, and return its main tables as text."""
@@ -21,10 +19,11 @@ def report_runs(folder: Path, baseline: str | None = None, out: Path | None = No
     compared = None if baseline is None else _compare(runs, baseline)
 
     table = sweep.snr_table(runs)
-    write_formats(out / "mse", table, MSE_CAPTION)
-    write_formats(out / "by_kind", sweep.kind_table(runs), f"{MSE_CAPTION}, overall and by kind of event")
+    caption = f"MSE on withheld frames, mean over seeds ({sweep.shared_conditions(runs)})"
+    write_formats(out / "mse", table, caption)
+    write_formats(out / "by_kind", sweep.kind_table(runs), f"{caption}, overall and by kind of event")
     sweep.draw_sweep(runs, out)
-    parts = [MSE_CAPTION, as_text(table)]
+    parts = [caption, as_text(table)]
     if baseline is not None and compared is not None:
         caption = f"MSE less that of {baseline}, paired, with a 95% bootstrap interval over events and seeds"
         write_formats(out / "comparison", compared, caption)

@@ -40,7 +40,7 @@ def run_experiment(settings: Mapping[str, Any], folder: Path) -> Metrics:
         if settings["placement"] == "greedy":
             sites = system.greedy_sites(sensors.pmu_count(len(system.event_set.buses)))
         truth = Truth(system.event_set, withhold(system.event_set, sensors, sites))
-        if "iterations" in described:
+        if isinstance(described.get("iterations"), int):
             groups = 1 if settings["fit"] == "pooled" else len(system.event_set.events)
             progress.reset(groups * (described["iterations"] + 1))
         outcome = run_method(method, truth, settings["fit"], system.network, on_progress=progress.update)

@@ -62,7 +62,7 @@ class CentredPerceptron(Perceptron):
         super().__init__(window, sizes, penalty, 0.0, rng)
         self.centre = window // 2
         gains = np.where(np.arange(window)[:, None] == self.centre, 1.0, off_centre)
-        self.frame_scores = _parameter(gains).requires_grad_(False)
+        self.frame_scores = _parameter(gains, is_learnt=False)
         self.path = _parameter(np.zeros((sizes[-1], sizes[0])))
         self.path_penalty = path_penalty
 
@@ -76,5 +76,5 @@ class CentredPerceptron(Perceptron):
         return torch.addmm(super().forward(windows), windows[:, self.centre], self.path.T)
 
 
-def _parameter(values: Array) -> nn.Parameter:
-    return nn.Parameter(torch.tensor(values, dtype=torch.float32))
+def _parameter(values: Array, is_learnt: bool = True) -> nn.Parameter:
+    return nn.Parameter(torch.tensor(values, dtype=torch.float32), requires_grad=is_learnt)

@@ -81,10 +81,23 @@ class Trainer:
             for gradient, weight, penalty in zip(gradients, self.parameters, self.penalties, strict=True):
                 if penalty:
                     gradient.add_(weight, alpha=penalty)
-            # The fused kernel reads each gradient in its weight's own memory order.
-            state = [gradient.contiguous() for gradient in gradients], self.means, self.squares, [], self.counts
-            constants = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0.0}
-            adam(self.parameters, *state, lr=rate, fused=True, amsgrad=False, maximize=False, **constants)  # type: ignore[arg-type]
+            adam(
+                self.parameters,
+                # The fused kernel reads each gradient in its weight's own memory order.
+                [gradient.contiguous() for gradient in gradients],
+                self.means,
+                self.squares,
+                [],
+                self.counts,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.99,
+                lr=rate,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
         self.steps_taken += 1
 
     def _tensor(self, parts: list[Array]) -> Tensor:

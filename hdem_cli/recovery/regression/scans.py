@@ -25,7 +25,7 @@ class Scans:
         """Channels that are read at the same instants: their indices, those frames, and values (frames, channels)."""
         groups: dict[bytes, list[int]] = {}
         by_channel = self.readings.by_channel
-        for channel in np.flatnonzero(self.counts):
+        for channel in np.flatnonzero(self.counts).tolist():
             groups.setdefault(self.row[by_channel[channel]].tobytes(), []).append(channel)
         return [
             (
@@ -51,7 +51,7 @@ def match_scans(measurements: Measurements) -> Scans:
     """Readings outside every record, or on a frame that all PMUs dropped, have no input and are left out."""
     pmu, scada = measurements.pmu, measurements.scada
     nearest = np.searchsorted((pmu.time[1:] + pmu.time[:-1]) / 2, scada.time)
-    was_sent = ~np.isnan(pmu.values).all(axis=1)
+    was_sent = np.any(~np.isnan(pmu.values), axis=1)
     has_input = (np.abs(pmu.time[nearest] - scada.time) <= 0.75 / pmu.rate) & was_sent[nearest]
     if not has_input.any():
         raise InputError("no SCADA reading falls on a PMU frame, so there is nothing to learn from; check the clocks")
