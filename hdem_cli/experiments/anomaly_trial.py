@@ -1,4 +1,4 @@
-"""A test bed for the monitor: a model estimated from a clean record, and later records in which something goes wrong."""
+"""A test bed for the monitor: a model fitted on a clean record, and later records in which something goes wrong."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -98,7 +98,7 @@ class Swing:
     def injection_response(self, transition: Array, step: float) -> Array:
         """(states, buses): the state one step after rest, for a unit injection held at each bus of a connected grid."""
         size = self.graph.size
-        # Under a held injection the grid settles to one frequency and fixed angle differences, and relaxes towards them.
+        # Under a held injection the grid settles to one frequency and fixed angles, and relaxes towards them.
         frequency = np.full((size, size), 1 / self.damping.sum())
         angle = np.linalg.solve(self.laplacian.toarray() + 1, np.eye(size) - self.damping[:, None] * frequency)
         settled = np.vstack([angle, frequency])

@@ -19,7 +19,7 @@ from hdem_cli.workflows.identified import Identified
 from hdem_cli.workflows.monitored import Monitored
 
 _BED_KEYS = ("system", "hidden", "anomaly", "where", "size", "duration", "seed")
-_MOSTLY = 0.5
+_MOSTLY, _COVERED = 0.5, 0.9
 
 
 def monitor(
@@ -57,6 +57,10 @@ def monitor(
     clean = None if reference is None else as_model_reads(read_series(reference, channels, timezone, dayfirst), model)
     watch = watcher.watch(model, as_model_reads(inputs, model), clean)
     notes = [*inputs.notes.summary(), *watch.scan.notes]
+    if watch.scan.judged < _COVERED * (seconds := len(inputs.series.time) / inputs.series.rate):
+        notes.append(
+            f"{seconds - watch.scan.judged:,.0f} s lie in or just after a gap or a start, and were not judged."
+        )
     if not (model.converged and model.stationary):
         notes.append(
             "The model did not converge, or its record was not stationary, so false alarms may be more frequent."

@@ -83,7 +83,7 @@ def _parts(window: Residuals) -> tuple[Array, ...]:
 
 
 def _excess(ratio: Array, shape: Array | float) -> Array:
-    """Minus the log chance that a gamma variable is `ratio` times its mean, by the saddlepoint, which never underflows."""
+    """Minus the log chance of a gamma variable `ratio` times its mean. The saddlepoint form never underflows."""
     above = np.maximum(ratio - 1, 1e-4)
     root = np.sqrt(2 * shape * (above - np.log1p(above)))
     return -log_ndtr(-root - np.log(above * np.sqrt(shape) / root) / root) * (ratio > 1)

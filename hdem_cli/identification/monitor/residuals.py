@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import fft
 from scipy.signal import get_window
 
 from hdem_cli.identification.kalman import SteadyFilter
 from hdem_cli.identification.monitor.suspects import Suspects
 from hdem_cli.identification.riccati import accumulated
-from hdem_cli.identification.windows import Windows
+from hdem_cli.identification.windows import Windows, adjoints, innovations
 from hdem_cli.measurements.types import Array
 
 _DECAYED = 1e-5  # of the filter's memory
@@ -33,14 +33,11 @@ class Residuals:
 
 
 class Whitener:
-    def __init__(
-        self, tuned: SteadyFilter, differences: sparse.csr_array, suspects: Suspects, windows: Windows
-    ) -> None:
-        """`differences` takes the model's channels to what the filter reads."""
+    def __init__(self, tuned: SteadyFilter, suspects: Suspects, windows: Windows) -> None:
         self._tuned, self._suspects = tuned, suspects
         self.size = fft.next_fast_len(_PADDING * len(windows.counted), real=True)
         self.frequencies = fft.rfftfreq(self.size)  # in cycles a step
-        self._sensors = [differences[:, channels].toarray() for channels in suspects.sensor_channels]
+        self._sensors = [windows.differences[:, channels].toarray() for channels in suspects.sensor_channels]
         precision, closed_loop = tuned.innovation_precision, tuned.closed_loop
         gramian = accumulated(closed_loop.T, tuned.observation.T @ precision @ tuned.observation)
 
@@ -52,7 +49,7 @@ class Whitener:
                    for gain, sensor in zip(gained, self._sensors, strict=True)]  # fmt: skip
         left, moved = gramian @ pushes, np.hstack([pushes, *gained])
         of_pushes, crossed = [], [[[_dots(a, of_sensors @ b) for b in self._sensors] for a in self._sensors]]
-        settling, unsettled = int(windows.counted.any(axis=1).argmax()), np.zeros(pushes.shape[1])
+        settling, unsettled = windows.settling, np.zeros(pushes.shape[1])
         start = np.linalg.norm(moved, axis=0)
         for lag in range(self.size):
             of_pushes.append(_dots(left, moved[:, : pushes.shape[1]]))
@@ -99,8 +96,8 @@ class Whitener:
         edge_push, edge_signal, node_push, *sensors = (part.astype(np.float32) for part in directions)
         precision = self._tuned.innovation_precision.astype(np.float32)
         for batch in windows.batches():
-            states, errors = batch.innovations(self._tuned)
-            by_states, by_values = batch.adjoints(batch.detrend(errors) @ precision, self._tuned)
+            states, errors = innovations(self._tuned, batch.values)
+            by_states, by_values = adjoints(self._tuned, batch.detrend(errors) @ precision)
             states = batch.detrend(states)
             for window, frames in enumerate(batch.counted.sum(axis=0)):
                 signal = states[:, window] @ edge_signal

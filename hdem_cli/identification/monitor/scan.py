@@ -1,13 +1,14 @@
 """The evidence against every suspect in every window of a series."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 from tqdm import tqdm
 
 from hdem_cli.errors import InputError
+from hdem_cli.identification.holes import fill_holes
 from hdem_cli.identification.interface import Model
 from hdem_cli.identification.monitor.evidence import Judge
 from hdem_cli.identification.monitor.residuals import Residuals, Whitener
@@ -70,7 +71,13 @@ def scan(model: Model, series: Series, false_alarms: float, window: float | None
     terms = 0
     if model.drift_period:
         terms = min(max(ceil(TREND_TERMS * length * model.step / model.drift_period - 0.01), TREND_TERMS), length // 8)
-    windows = cut_windows(view.differenced, length, settling, terms)
+    windows = cut_windows(
+        series if terms else replace(series, values=series.values - model.level),
+        view.differences,
+        length,
+        settling,
+        terms,
+    )
     if not windows.count:
         needed = (settling + _FEWEST_STEPS) * model.step
         raise InputError(f"the data has no stretch clear of gaps that is long enough to judge ({needed:.3g} s or more)")
@@ -81,13 +88,15 @@ def scan(model: Model, series: Series, false_alarms: float, window: float | None
     kind = tuple(kind for kind, names in zip(kinds, places, strict=True) for _ in names)
     # Bonferroni's bound, over every suspect and both spans.
     threshold = float(np.log(2 * len(kind) / min(false_alarms * length * model.step / 3600, _MOST_FALSE)))
-    whitener = Whitener(view.filter, view.differences, suspects, windows)
+    whitener = Whitener(view.filter, suspects, windows)
     fitted = model.chosen.get("seconds_used", _USUAL_FIT * length * model.step) * series.rate
     tolerance = _POWER_TOLERANCE + 2 * len(model.states) / fitted
     judge = Judge(whitener.frequencies, terms / length, whitener.sensor_freedom, fitted, tolerance)
     counts, stuck = windows.counted.sum(axis=0), _stuck(view, suspects, windows)
     results, recent = [], deque[tuple[Residuals, int]](maxlen=SPAN)
-    for index, residuals in enumerate(tqdm(whitener.residuals(windows), "monitor", windows.count, False, disable=None)):
+    for index, residuals in enumerate(
+        tqdm(whitener.residuals(fill_holes(windows, view.filter)), "monitor", windows.count, False, disable=None)
+    ):
         alone = judge.weigh([residuals], counts[index])
         recent.append((residuals, counts[index]))
         together = judge.weigh([earlier for earlier, _ in recent], sum(count for _, count in recent))

@@ -35,11 +35,6 @@ class View:
         sensor_noise = (differences * variances) @ differences.T.toarray()
         return SteadyFilter.of(self.transition, self.process_noise, differences @ model.observation, sensor_noise)
 
-    @property
-    def differenced(self) -> Series:
-        values = (self.differences @ self.series.values.T).T - self.differences @ self.model.level
-        return replace(self.series, values=values, channels=("",) * values.shape[1])
-
 
 def view_of(model: Model, series: Series) -> View:
     swing, stride = stored_swing(model), model.step * series.rate
@@ -57,11 +52,8 @@ def view_of(model: Model, series: Series) -> View:
 
     if swing:
         is_angle = model.observation[:, : swing.graph.size].any(axis=1)
-        transition, process_noise, groups = (
-            without_common_angle(model.transition),
-            model.process_noise,
-            [is_angle, ~is_angle],
-        )
+        transition, process_noise = without_common_angle(model.transition), model.process_noise
+        groups = [is_angle, ~is_angle]
     else:
         # A general model holds the common angle as a state of its own, which only wanders.
         wanders = (model.transition == np.eye(len(model.states))).all(axis=1)

@@ -1,6 +1,5 @@
 """Each bus's inertia and damping, each line's susceptance, and the injections, from PMUs at all buses or some."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,26 +7,19 @@ from tqdm import tqdm
 
 from hdem_cli.errors import InputError
 from hdem_cli.identification.interface import Edges, Model, Parameters, Structure
+from hdem_cli.identification.swing.fitting import Fitting
 from hdem_cli.identification.swing.injections import estimate_injections
-from hdem_cli.identification.swing.instrumental import Instrumental, Moments, whole_triples
 from hdem_cli.identification.swing.intervals import parameter_table, ratio_covariance, rescaled
 from hdem_cli.identification.swing.layout import Layout
-from hdem_cli.identification.swing.likelihood import Likelihood
-from hdem_cli.identification.swing.prior import Prior
-from hdem_cli.identification.swing.readings import as_differences, choose_readings
-from hdem_cli.identification.swing.restarts import best_fits
-from hdem_cli.identification.swing.search import Fit, search
-from hdem_cli.identification.swing.start import first_guess
+from hdem_cli.identification.swing.readings import choose_readings
 from hdem_cli.identification.windows import SETTLING, TREND_TERMS, Windows, cut_windows
 from hdem_cli.measurements.notes import first_few
-from hdem_cli.measurements.types import Array, Series
+from hdem_cli.measurements.types import Series
 from hdem_cli.settings import require_number, require_whole
 
 _LEAST_SECONDS = 20
 _LEAST_RATE = 10
 _MOST_BUSES = 2500
-_MOST_BUSES_BY_LIKELIHOOD = 600
-_INSTRUMENTS_FROM = 100  # buses
 _POOR_FIT, _NO_FIT = 1.5, 4.0  # of the misfit, which is 1 for the right model
 
 
@@ -53,7 +45,7 @@ class SwingEstimator:
         length = min(round(self.drift_period * series.rate), max(part.stop - part.start for part in series.records))
         windows = _usable_windows(layout, series, length)
         with tqdm(desc="swing", unit="step", disable=None, leave=False) as progress:
-            fits, misfit = self._fits(layout, windows, progress.update)
+            fits, misfit = Fitting(layout, self.most_steps, self.restarts, self.seed, progress.update).run(windows)
         swing = layout.swing(rescaled(layout, fits[0].unknowns, self.total_inertia or 1.0))
         covariance = max(misfit, 1) * ratio_covariance(layout, fits[0], fits[0].prior.precision)
         parameters = parameter_table(layout, fits, covariance, misfit, self.total_inertia)
@@ -81,31 +73,6 @@ class SwingEstimator:
             arrays={"inertia": swing.inertia, "damping": swing.damping, "power_noise": swing.noise},
         )
 
-    def _fits(self, layout: Layout, windows: Windows, on_step: Callable[[], object]) -> tuple[list[Fit], float]:
-        """The best fit, any as good, and how badly the best one fits."""
-        buses, triples = layout.graph.size, whole_triples(windows).sum()
-        if layout.is_complete and buses >= _INSTRUMENTS_FROM and triples > max(windows.counted.sum() / 2, 10 * buses):
-            moments, start = Moments.of(windows), first_guess(layout, windows)[: layout.power_noise.stop]
-            prior = Prior.about(layout, start)
-            # The weights come from the residuals: first of the guess, in a few windows, then of a fit, in all.
-            for most_windows, most_steps in ((6, 2), (windows.count, self.most_steps)):
-                criterion = Instrumental.at(layout, moments, start, most_windows)
-                fit = search(criterion, criterion.with_measured_noise(start), prior, most_steps, on_step)
-                start, prior = fit.unknowns, fit.prior
-            return [replace(fit, unknowns=np.append(start, np.log(criterion.sensor_noise)))], criterion.misfit(start)
-        if buses > _MOST_BUSES_BY_LIKELIHOOD:
-            raise InputError(
-                f"with hidden buses or missing channels, estimator=swing takes up to {_MOST_BUSES_BY_LIKELIHOOD} buses, "
-                f"and the case has {buses}; give a reduced case, or use estimator=least_squares without network="
-            )
-        likelihood = Likelihood(layout, windows)
-
-        def run(start: Array) -> Fit:
-            return search(likelihood, start, Prior.about(layout, start), self.most_steps, on_step)
-
-        fits = best_fits(layout, first_guess(layout, windows), run, self.restarts, self.seed)
-        return fits, likelihood.misfit(fits[0].unknowns)
-
 
 def _usable_windows(layout: Layout, series: Series, length: int) -> Windows:
     if layout.graph.size > _MOST_BUSES:
@@ -114,7 +81,7 @@ def _usable_windows(layout: Layout, series: Series, length: int) -> Windows:
         raise InputError(
             f"estimator=swing needs {_LEAST_RATE} frames a second or more, and the data has {series.rate:g}"
         )
-    windows = cut_windows(as_differences(layout, series), length, round(SETTLING * series.rate), TREND_TERMS)
+    windows = cut_windows(series, layout.differences, length, round(SETTLING * series.rate), TREND_TERMS)
     if (seconds := windows.counted.sum() / series.rate) < _LEAST_SECONDS:
         raise InputError(
             f"estimator=swing needs {_LEAST_SECONDS} s of data clear of gaps, and there are {seconds:.0f} s; "

@@ -5,12 +5,14 @@ Kron reduction.
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from hdem_cli.grid.swing import Swing
 from hdem_cli.identification.interface import Injections
 from hdem_cli.identification.swing.intervals import SIGMAS
 from hdem_cli.identification.swing.layout import Layout
+from hdem_cli.identification.windows import LONGEST_HOLE
 from hdem_cli.measurements.types import Array, Series
 
 
@@ -26,6 +28,8 @@ def estimate_injections(
             time, angles = series.time[first : first + length], series.values[first : first + length, : len(pmu)]
             relative = angles - angles[:, :1]
             if np.isfinite(relative).mean(axis=0).min() > 0.5:
+                if np.isnan(relative).any():  # a swing with a frame left out no longer averages away
+                    relative = pd.DataFrame(relative).interpolate(limit=LONGEST_HOLE, limit_area="inside").to_numpy()
                 means = np.nanmean(relative, axis=0)
                 common, middle = angles - means, (time[0] + time[-1]) / 2
                 seen = np.isfinite(angles[:, 0])
@@ -36,7 +40,7 @@ def estimate_injections(
     table = np.array(rows)
     time, frequency, acceleration, angles = table[:, 0], table[:, 1], table[:, 2], table[:, 3:]
 
-    laplacian, hidden = swing.laplacian.toarray(), np.setdiff1d(np.arange(graph.size), observed)
+    laplacian, hidden = swing.laplacian.toarray(), np.flatnonzero(layout.is_hidden)
     shares = np.eye(graph.size)[:, observed]
     shares[hidden] = -np.linalg.solve(laplacian[np.ix_(hidden, hidden)], laplacian[np.ix_(hidden, observed)])
     across = graph.incidence @ shares

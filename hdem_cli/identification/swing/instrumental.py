@@ -127,17 +127,11 @@ class Instrumental:
         return float(np.mean(correlation * (self.weights @ correlation)))
 
 
-def whole_triples(windows: Windows) -> Array:
-    """(frames - 2, windows): whether three frames on end all count, with no value missing."""
-    whole = windows.counted & ~windows.holes.any(axis=2)
-    return whole[:-2] & whole[1:-1] & whole[2:]
-
-
 def _triples(windows: Windows, most: int) -> Iterator[tuple[Array, Array, Array]]:
     """For each of up to `most` windows, the readings before, at and after each frame."""
     for index in range(0, windows.count, -(-windows.count // most)):
-        window = windows.select(slice(index, index + 1))
-        values, frames = window.values[:, 0], np.flatnonzero(whole_triples(window))
+        values, counted = windows.values[:, index], windows.counted[:, index]
+        frames = np.flatnonzero(counted[:-2] & counted[1:-1] & counted[2:])
         yield values[frames], values[frames + 1], values[frames + 2]
 
 

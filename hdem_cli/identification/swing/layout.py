@@ -63,6 +63,10 @@ class Layout:
         """The buses with a PMU."""
         return np.unique(self.channel_bus)
 
+    @cached_property
+    def is_hidden(self) -> Array:
+        return ~np.isin(np.arange(self.graph.size), self.observed)
+
     @property
     def is_complete(self) -> bool:
         return len(self.states) == 2 * self.graph.size

@@ -15,7 +15,7 @@ from hdem_cli.identification.kalman import SteadyFilter
 from hdem_cli.identification.riccati import accumulated
 from hdem_cli.identification.swing.information import spectral_information
 from hdem_cli.identification.swing.layout import Layout
-from hdem_cli.identification.windows import Windows
+from hdem_cli.identification.windows import Windows, adjoints, innovations
 from hdem_cli.measurements.types import Array
 
 
@@ -34,12 +34,12 @@ class Likelihood:
         return information
 
     def misfit(self, unknowns: Array) -> float:
-        """How far the whitened errors are from unit variance and no memory: a chi-square over its degrees of freedom."""
-        tuned = self._filter(self.layout.swing(unknowns).discretise(self.layout.step), unknowns)
+        """How far the whitened errors are from independent: a chi-square over its degrees of freedom."""
+        tuned = steady_filter(self.layout, self.layout.swing(unknowns).discretise(self.layout.step), unknowns)
         whiten = np.linalg.cholesky(tuned.innovation_precision).astype(np.float32)
         spread, memory = np.zeros((2, *whiten.shape))
         for batch in self.windows.batches():
-            errors = batch.detrend(batch.innovations(tuned)[1]) @ whiten
+            errors = batch.detrend(innovations(tuned, batch.values)[1]) @ whiten
             spread += _rows(errors).T @ _rows(errors)
             memory += _rows(errors[1:]).T @ _rows(errors[:-1])
         # A trend takes the same from the variance and from the next lag. The level of a lone variance is no fault.
@@ -47,17 +47,11 @@ class Likelihood:
         memory[np.diag_indices_from(memory)] += self.windows.terms * self.windows.count
         return float((np.sum(spread**2) / 2 + np.sum(memory**2)) / self.frames / (1.5 * memory.size - len(memory) / 2))
 
-    def _filter(self, discrete: Discretisation, unknowns: Array) -> SteadyFilter:
-        differences = self.layout.differences
-        sensor_noise = (differences * np.exp(unknowns[self.layout.sensor_noise])) @ differences.T.toarray()
-        transition = without_common_angle(discrete.transition)
-        return SteadyFilter.of(transition, discrete.covariance, self.layout.observation, sensor_noise)
-
     def evaluate(self, unknowns: Array) -> tuple[float, Array]:
         layout, observation = self.layout, self.layout.observation
         swing = layout.swing(unknowns)
         discrete = swing.discretise(layout.step)
-        tuned = self._filter(discrete, unknowns)
+        tuned = steady_filter(self.layout, discrete, unknowns)
         gain, precision, closed_loop = tuned.gain, tuned.innovation_precision, tuned.closed_loop
         transition, predicted = without_common_angle(discrete.transition), tuned.predicted_covariance
         scatter, by_transition, by_gain = self._sums(tuned)
@@ -86,15 +80,21 @@ class Likelihood:
         precision = tuned.innovation_precision
         scatter, by_transition, by_gain = (np.zeros_like(like) for like in (precision, tuned.closed_loop, tuned.gain))
         for batch in self.windows.batches():
-            states, errors = batch.innovations(tuned)
+            states, errors = innovations(tuned, batch.values)
             left = _rows(batch.detrend(errors))
             for piece in np.array_split(left, len(left) // 1000 + 1):  # single precision cannot hold a longer sum
                 scatter += piece.T @ piece
             by_errors = (left @ precision.astype(np.float32)).reshape(errors.shape)
-            by_states = _rows(batch.adjoints(by_errors, tuned)[0])
+            by_states = _rows(adjoints(tuned, by_errors)[0])
             by_transition += by_states.T @ _rows(states)
             by_gain += by_states.T @ _rows(errors)
         return scatter, by_transition, by_gain
+
+
+def steady_filter(layout: Layout, discrete: Discretisation, unknowns: Array) -> SteadyFilter:
+    sensor_noise = (layout.differences * np.exp(unknowns[layout.sensor_noise])) @ layout.differences.T.toarray()
+    transition = without_common_angle(discrete.transition)
+    return SteadyFilter.of(transition, discrete.covariance, layout.observation, sensor_noise)
 
 
 def without_common_angle(transition: Array) -> Array:

@@ -61,11 +61,3 @@ def choose_readings(series: Series, structure: Structure) -> Readings:
     names = tuple(series.channels[index] for index in channel[states])
     chosen = replace(series, values=series.values.take(channel[states], axis=1), channels=names)
     return Readings(layout, chosen, tuple(notes))
-
-
-def as_differences(layout: Layout, series: Series) -> Series:
-    reference = np.where(layout.is_angle, 0, layout.is_angle.sum())
-    others = np.flatnonzero(reference != np.arange(len(reference)))
-    values = series.values.take(others, axis=1)
-    values -= series.values.take(reference[others], axis=1)
-    return replace(series, values=values, channels=tuple(series.channels[other] for other in others))

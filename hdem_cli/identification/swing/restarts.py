@@ -1,4 +1,4 @@
-"""Leaving local optima. With hidden buses the usual one gives a resonance to the wrong bus, which then looks unlike its kind."""
+"""Leaving local optima. The usual one gives a resonance to the wrong hidden bus, which then looks unlike its kind."""
 
 from collections.abc import Callable
 
@@ -14,24 +14,24 @@ _AS_GOOD = 5.0  # optima within this of the best log posterior cannot be ruled o
 _SHAKE = 0.25  # of the logs; it also parts twin buses, which would otherwise move as one
 
 
-def best_fits(layout: Layout, start: Array, run: Callable[[Array], Fit], restarts: int, seed: int) -> list[Fit]:
+def best_fits(
+    layout: Layout, first: Fit, run: Callable[[Array], Fit], restarts: int, random: np.random.Generator
+) -> list[Fit]:
     """The best fit that was found, then any others that are nearly as good."""
-    random = np.random.default_rng(seed)
-    is_hidden = ~np.isin(np.arange(layout.graph.size), layout.observed)
     adjacent = abs(layout.graph.laplacian(layout.graph.case_susceptance))
-    fits = [run(_shaken(layout, start, is_hidden, random))]
+    fits = [first]
     tries = np.zeros(layout.graph.size)
     for _ in range(restarts):
         best = fits[0]
         scores = best.prior.standard_scores(best.unknowns) ** 2
         oddness = scores[layout.inertia] + scores[layout.damping] + scores[layout.power_noise]
         oddness += scores[layout.susceptance] @ abs(layout.graph.incidence) / ((adjacent > 0).sum(axis=1) - 1)
-        oddness *= is_hidden / (1 + tries)
+        oddness *= layout.is_hidden / (1 + tries)
         if oddness.max() < _SUSPECT:
             break
-        redrawn = is_hidden & (adjacent @ adjacent[[oddness.argmax()]].toarray()[0] > 0)
+        redrawn = layout.is_hidden & (adjacent @ adjacent[[oddness.argmax()]].toarray()[0] > 0)
         tries += redrawn
-        fits.append(run(_shaken(layout, _typical(layout, best, redrawn), redrawn, random)))
+        fits.append(run(shaken(layout, _typical(layout, best, redrawn), redrawn, random)))
         fits.sort(key=lambda fit: _height(fit, best.prior))
     lowest = _height(fits[0], fits[0].prior)
     return [fit for fit in fits if _height(fit, fits[0].prior) <= lowest + _AS_GOOD]
@@ -50,8 +50,8 @@ def _typical(layout: Layout, fit: Fit, chosen: Array) -> Array:
     return unknowns
 
 
-def _shaken(layout: Layout, unknowns: Array, chosen: Array, random: np.random.Generator) -> Array:
-    shaken, shift = unknowns.copy(), _SHAKE * random.standard_normal(len(chosen)) * chosen
-    shaken[layout.inertia] += shift
-    shaken[layout.damping] += shift
-    return shaken
+def shaken(layout: Layout, unknowns: Array, chosen: Array, random: np.random.Generator) -> Array:
+    moved, shift = unknowns.copy(), _SHAKE * random.standard_normal(len(chosen)) * chosen
+    moved[layout.inertia] += shift
+    moved[layout.damping] += shift
+    return moved

@@ -34,7 +34,7 @@ def first_guess(layout: Layout, windows: Windows) -> Array:
     variance = np.maximum(frequencies.diagonal(), 1e-6 * frequencies.diagonal().mean())
     for bus, inertia in zip(observed, variance.mean() / variance, strict=True):
         believe([bus], [1], inertia, _ROUGH)
-    has_pmu = np.isin(np.arange(graph.size), observed)
+    has_pmu = ~layout.is_hidden
     for place, (bus, others) in enumerate(zip(observed, _nearest_observed(layout, has_pmu), strict=True)):
         ratios = np.linalg.lstsq(_relative(angles, place, others), _relative(frequencies, place, others, True))[0]
         lines = np.flatnonzero((graph.source == bus) | (graph.target == bus))
