@@ -36,6 +36,12 @@ Rows = Iterator[dict[str, Any]]
 FIRST_SEED = 100  # no setting was chosen on these
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 HDEM = [sys.executable, "-c", "from hdem_cli.commands.cli import main; main()"]
+METER = [
+    sys.executable,
+    "-c",
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)",
+]
 LATENT = ("sparse_low_rank", "rank_l0", "trajectory_glasso")
 # Each test bed, with its number of seeds.
 BEDS: list[tuple[dict[str, Any], int]] = [
@@ -58,14 +64,11 @@ def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     return call(), time.process_time() - started
 
 
-def process(command: list[str]) -> tuple[str, dict[str, float]]:
-    """A fresh process's output, and its cost."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    return output, {"cpu_s": usage.ru_utime + usage.ru_stime, "peak_mb": round(usage.ru_maxrss / 1024)}
+def cost_of(command: list[str]) -> dict[str, float]:
+    """Run it from a small go-between: a child's peak memory starts at its parent's."""
+    ran = subprocess.run([*METER, *command], stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD, check=True)
+    seconds, kilobytes = map(float, ran.stdout.split()[-2:])
+    return {"cpu_s": seconds, "peak_mb": round(kilobytes / 1024)}
 
 
 def accuracy() -> Rows:
@@ -107,11 +110,11 @@ def em() -> Rows:
 
 def l0() -> Rows:
     """abess searches up to 10 features a row, under its extended BIC."""
-    abess = import_extra("abess", extra="bench")
+    abess, estimator = import_extra("abess", extra="bench"), resources.load("estimator", "l0")
     for nodes, frames in ((200, 600), (1000, 800)):
         bed = VarBed(nodes, FIRST_SEED)
         series, found = bed.record(frames), set()
-        model, ours = timed(lambda: resources.load("estimator", "l0").fit(series, Structure()))  # noqa: B023
+        model, ours = timed(lambda: estimator.fit(series, Structure()))  # noqa: B023
         started, now = time.process_time(), np.asfortranarray(series.values[:-1])
         for target in range(nodes):
             rival = abess.LinearRegression(support_size=range(1, 11), ic_type="ebic", always_select=[target])
@@ -131,7 +134,7 @@ def l0() -> Rows:
 
 def _on_bed(*keys: str) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
-        _, cost = process([*HDEM, "identify", *keys, f"seed={FIRST_SEED}", f"hydra.run.dir={folder}"])
+        cost = cost_of([*HDEM, "identify", *keys, f"seed={FIRST_SEED}", f"hydra.run.dir={folder}"])
         metrics = json.loads((Path(folder) / "metrics.json").read_text())
     yield (
         {"bed": " ".join(keys)}
@@ -158,24 +161,29 @@ def interfaces() -> Rows:
                 series = recording.series
                 table = pd.DataFrame(series.values, pd.Index(series.time, name="time"), list(series.channels))
                 table.to_parquet(folder / f"{file}.parquet")
-            ambient = {"data": str(folder / "ambient.parquet")}
-            calls = [
-                ("identify", "l0", ambient | {"estimator": "l0"}),
-                ("identify", "swing", ambient | {"network": str(CASES[system])}),
-            ]
-            for command, label, keys in calls:
-                words = [f"{key}={value}" for key, value in keys.items()]
-                _, cost = process([*HDEM, command, *words, f"hydra.run.dir={folder / label}"])
-                _, call = process([sys.executable, "-c", f"import hdem_cli; hdem_cli.{command}(**{keys!r})"])
-                row = {"input": f"{system}, {seconds} s", "call": f"{command} {label}"} | cost
-                yield (
-                    row
-                    | {f"python_{key}": value for key, value in call.items()}
-                    | {"result": _result(bed, folder / label)}
+            ambient, new = ({"data": str(folder / f"{file}.parquet")} for file in ("ambient", "new"))
+            calls = {
+                "identify l0": ambient | {"estimator": "l0"},
+                "identify swing": ambient | {"network": str(CASES[system])},
+                "monitor": new | {"model": str(folder / "swing/model.h5")},
+            }
+            for label, keys in calls.items():
+                command, out = label.split()[0], folder / label.split()[-1]
+                cost = cost_of(
+                    [*HDEM, command, *(f"{key}={value}" for key, value in keys.items()), f"hydra.run.dir={out}"]
                 )
+                call = cost_of([sys.executable, "-c", f"import hdem_cli; hdem_cli.{command}(**{keys!r})"])
+                cost |= {f"python_{key}": value for key, value in call.items()}
+                result = _first_suspect(weakened.where, out) if command == "monitor" else _susceptance_error(bed, out)
+                yield {"input": f"{system}, {seconds} s", "call": label, **cost, "result": result}
 
 
-def _result(bed: SwingBed, folder: Path) -> str:
+def _first_suspect(weakened: str, folder: Path) -> str:
+    suspects = pd.read_csv(folder / "alarms.csv", dtype=str)["where"]
+    return f"blames {suspects[0] if len(suspects) else 'nothing'} for {weakened}"
+
+
+def _susceptance_error(bed: SwingBed, folder: Path) -> str:
     edges = pd.read_csv(folder / "edges.csv", dtype={"source": str, "target": str})
     found = pd.Series(edges["weight"].to_numpy(), edges["source"] + "-" + edges["target"])
     true = pd.Series(bed.truth.susceptance / bed.truth.inertia.sum(), list(bed.graph.lines))

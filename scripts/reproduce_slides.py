@@ -12,6 +12,7 @@ from hdem_cli.commands.exits import one_line_errors
 from hdem_cli.experiments.slide_studies import FULL, QUICK
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.report.slide_figures import draw_slides
+from hdem_cli.workflows.monitor import draw_located_anomaly
 
 
 def main() -> None:
@@ -29,6 +30,7 @@ def main() -> None:
     for name, table in tables.items():
         write_table(options.out / f"{name}.csv", table)
     draw_slides(options.out, tables)
+    draw_located_anomaly(options.out / "located_anomaly", options.quick)
     print(f"Figures and their data are in {options.out}")
 
 

@@ -104,12 +104,12 @@ def pose(sampled: Sampled, allowed: Array) -> tuple[HiddenNodes, Array]:
     data hardly sees from wandering.
     """
     sample, lags, observed = sampled.sample, sampled.lags(2), sampled.sample.size
-    starts, (levels, counts) = sample.starts(lags), sample.levels(lags, sampled.block)
+    starts = sample.starts(lags)
     is_used = (starts - starts[0]) % sampled.stride == 0
     # Runs are joined end to end, so the hidden state is wrong for a moment at each seam.
     if np.mean(np.diff(starts[is_used]) != sampled.stride) > 0.1:
         raise InputError("over a tenth of the frames follow a gap, which is too many for estimator=em")
-    pairs = (sample.windows(lags, starts) - np.repeat(levels, counts, axis=0))[is_used]
+    pairs = sample.about_levels(lags, sampled.block)[is_used]
     regression, seen = sampled.regression(), allowed[:observed, :observed]
     weights = regression.on_support(seen)
     unit = np.sqrt(np.maximum(np.diag(regression.residual(weights)), 1e-12))

@@ -58,7 +58,7 @@ class LeastSquares(FullyObserved):
         """A hidden parent acts through every channel that it correlates with, so its children's rows are left free."""
         names, size = sampled.sample.names, sampled.sample.size
         allowed = graph.among(names + tuple(node for node in graph.nodes if node not in names))[:size]
-        has_hidden_parent = allowed[:, size:].any(axis=1)
+        has_hidden_parent = np.any(allowed[:, size:], axis=1)
         support = allowed[:, :size] | has_hidden_parent[:, None]
         require_steps(sampled, 3 * int(support.sum(axis=1).max()))
         fit, notes = self.first_order(sampled), []

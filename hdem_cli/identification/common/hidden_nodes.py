@@ -72,7 +72,7 @@ class HiddenNodes:
             reached = twice.merit
             start, first, second = (np.append(one.transition, np.log(one.noise)) for one in (estimate, once, twice))
             speed, bend = first - start, second - 2 * first + start
-            length = np.clip(np.linalg.norm(speed) / max(np.linalg.norm(bend), 1e-300), 1, longest)
+            length = np.clip(np.linalg.norm(speed) / (np.linalg.norm(bend) + 1e-300), 1, longest)
             leap = start + 2 * length * speed + length**2 * bend
             shape, observed = estimate.transition.shape, self.observed
             try:

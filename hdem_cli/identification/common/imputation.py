@@ -34,7 +34,7 @@ def impute(values: Array, records: tuple[slice, ...]) -> tuple[str, ...]:
         absent = absent[gap <= 10]
         fillable[absent, channel] = True
         values[absent, channel] = np.interp(absent, known, values[known, channel])
-    is_complete = np.isfinite(values).all(axis=1)
+    is_complete = np.all(np.isfinite(values), axis=1)
     inner = inner[is_complete[inner - 1] & is_complete[inner] & is_complete[inner + 1]]
     if len(inner) < 6 * size or not fillable.any():
         values[fillable] = np.nan

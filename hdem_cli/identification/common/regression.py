@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hdem_cli.measurements.types import Array
 
@@ -27,9 +28,10 @@ class Row:
 
     def fit(self, support: list[int]) -> tuple[Array, Array, float]:
         """The coefficients on `support`, the inverse of its gram, and the residual variance."""
-        inverse = np.linalg.inv(self.gram[np.ix_(support, support)])
-        coefficients = inverse @ self.cross[support]
-        return coefficients, inverse, max(self.total - coefficients @ self.cross[support], 1e-12 * self.total)
+        inverse = np.linalg.inv(self.gram[support].take(support, axis=1))
+        cross = self.cross.take(support)
+        coefficients = inverse @ cross
+        return coefficients, inverse, max(float(self.total - coefficients @ cross), 1e-12 * self.total)
 
 
 # Chooses a row's features, `kept` first.
@@ -52,6 +54,10 @@ class Regression:
     @classmethod
     def of_last(cls, covariance: Array, targets: int, count: float) -> "Regression":
         """From the covariance of a window of frames, oldest first. The latest features come first."""
+        if len(covariance) == 2 * targets:  # views, since a copy of a wide matrix costs as much as the search
+            return cls(
+                covariance[:targets, :targets], covariance[targets:, :targets], covariance[targets:, targets:], count
+            )
         past = np.arange(len(covariance) - targets).reshape(-1, targets)[::-1].ravel()
         return cls(covariance[np.ix_(past, past)], covariance[-targets:, past], covariance[-targets:, -targets:], count)
 
@@ -86,8 +92,9 @@ class Regression:
 
     def residual(self, coefficients: Array) -> Array:
         """The covariance of what `coefficients` leave unexplained."""
-        explained = coefficients @ self.cross.T
-        return self.total - explained - explained.T + coefficients @ self.gram @ coefficients.T
+        weights = csr_array(coefficients) if np.count_nonzero(coefficients) < 0.01 * coefficients.size else coefficients
+        half = weights @ (self.cross - weights @ self.gram / 2).T
+        return self.total - half - half.T
 
     @cached_property
     def noise(self) -> Array:

@@ -72,7 +72,7 @@ class Sample:
 
     @cached_property
     def _is_complete(self) -> Array:
-        return np.isfinite(self.values).all(axis=1)
+        return np.all(np.isfinite(self.values), axis=1)
 
     def starts(self, lags: tuple[int, ...]) -> Array:
         """The frames t for which each t + lag is complete and in the same record. Lags rise from 0."""
@@ -98,8 +98,13 @@ class Sample:
         sums = [csr_array((np.ones(len(starts)), starts + lag, ends), shape) @ self.values for lag in lags]
         return np.hstack(sums) / np.diff(ends)[:, None], np.diff(ends)
 
-    def windows(self, lags: tuple[int, ...], starts: Array) -> Array:
-        return self.values[starts[:, None] + lags].reshape(len(starts), -1)
+    def about_levels(self, lags: tuple[int, ...], block: int) -> Array:
+        """Every window (starts, lags * columns), less its block's level."""
+        means, counts = self.levels(lags, block)
+        return self._windows(lags, self.starts(lags)) - np.repeat(means, counts, axis=0)
+
+    def _windows(self, lags: tuple[int, ...], starts: Array) -> Array:
+        return self.values[starts[:, None] + np.array(lags)].reshape(len(starts), -1)
 
     def covariance(self, lags: tuple[int, ...], block: int) -> tuple[Array, int]:
         """The covariance of [x[t + lag] for lag in lags] about each block's level, and its degrees of freedom."""
@@ -110,7 +115,7 @@ class Sample:
             self._products.clear()
             self._products[lags] = np.zeros((means.shape[1], means.shape[1]))
             for chunk in chunks:
-                windows = self.windows(lags, chunk)
+                windows = self._windows(lags, chunk)
                 self._products[lags] += windows.T @ windows
         freedom = max(int(counts.sum()) - len(counts), 1)
         covariance = (self._products[lags] - (means.T * counts) @ means) / freedom

@@ -80,15 +80,22 @@ def _choose_block(sample: Sample) -> int:
     blocks += [-(-longest // 2**power) for power in range(1, 20) if longest >= _SHORTEST_BLOCK * 2**power]
 
     def criterion(block: int) -> float:
-        regression = Sampled(sample, 1, block).regression()
         if pairs >= 5 * sample.size:
-            variance = np.diag(regression.total) - np.sum(regression.dense * regression.cross, axis=1)
-        else:  # too few frames for all the others, so each column on its own past
-            variance = np.diag(regression.total) - np.diag(regression.cross) ** 2 / np.diag(regression.gram)
-        misfit = pairs * np.mean(np.log(np.maximum(variance * regression.count, 1e-300)))
-        return misfit + _LEVEL_COST * (pairs - regression.count)
+            fit = Sampled(sample, 1, block).regression()
+            freedom, squares = fit.count, fit.count * (np.diag(fit.total) - np.sum(fit.dense * fit.cross, axis=1))
+        else:
+            freedom, squares = _on_own_past(sample, block)
+        return pairs * np.mean(np.log(np.maximum(squares, 1e-300))) + _LEVEL_COST * (pairs - freedom)
 
     return min(blocks, key=criterion) if len(blocks) > 1 else ONE_LEVEL
+
+
+def _on_own_past(sample: Sample, block: int) -> tuple[float, Array]:
+    """The degrees of freedom and each column's residual sum of squares, where frames are too few for all the others."""
+    centred = sample.about_levels((0, 1), block)
+    now, following = np.hsplit(centred, 2)
+    explained = np.sum(now * following, axis=0) ** 2 / (np.sum(now**2, axis=0) + 1e-300)
+    return len(centred) - len(sample.levels((0,), block)[1]), np.sum(following**2, axis=0) - explained
 
 
 def _held_frames(sample: Sample) -> int:
@@ -105,9 +112,9 @@ def _choose_stride(sample: Sample, block: int) -> int:
     stay correlated over it, and no oscillation is aliased.
     """
     fits: dict[int, Regression] = {}
-    values = np.zeros(1)  # the eigenvalues at one frame
-    for stride in 2 ** np.arange(_DOUBLINGS + 1):
-        candidate = Sampled(sample, int(stride), block)
+    values: Array = np.zeros(1)  # the eigenvalues at one frame
+    for stride in (2**power for power in range(_DOUBLINGS + 1)):
+        candidate = Sampled(sample, stride, block)
         is_aliased = np.any((np.abs(values) ** stride > 0.5) & (np.angle(values) * stride > 0.8 * np.pi))
         if is_aliased or candidate.steps(2) < 20 * sample.size + 100:
             break
@@ -115,7 +122,7 @@ def _choose_stride(sample: Sample, block: int) -> int:
         if np.quantile(np.diag(fit.cross) / np.diag(fit.gram), 0.25) < (0.4 if fits else 0.9):
             break
         values = values if fits else np.linalg.eigvals(fit.dense)
-        fits[candidate.stride] = fit
+        fits[stride] = fit
     longest = max(fits, default=1)
     for stride in list(fits)[:-1]:
         judge = fits[longest]

@@ -35,11 +35,11 @@ def split(start: Array, loss: Prox, penalty: Array, low_rank: Prox | None, toler
         duals += _RELAXATION * free + (1 - _RELAXATION) * parts
         previous, parts = parts, np.stack([prox(point, step) for prox, point in zip(proxes, duals, strict=True)])
         duals -= parts
-        primal = np.linalg.norm(free - parts) / max(np.linalg.norm(parts), 1e-12)
-        dual = np.linalg.norm(parts - previous) / max(np.linalg.norm(duals), 1e-12)
+        primal = np.linalg.norm(free - parts) / (np.linalg.norm(parts) + 1e-12)
+        dual = np.linalg.norm(parts - previous) / (np.linalg.norm(duals) + 1e-12)
         if converged := bool(primal < tolerance and dual < 10 * tolerance):
             break
-        if iteration % 5 == 4 and not 0.1 < (balance := 10 * primal / max(dual, 1e-300)) < 10:
+        if iteration % 5 == 4 and not 0.1 < (balance := 10 * primal / (dual + 1e-300)) < 10:
             change = 0.5 if balance > 1 else 2.0
             step, duals = step * change, duals * change
     return Split(parts[0], parts[1:].sum(axis=0), converged)
