@@ -8,6 +8,7 @@ from hdem_cli import resources
 from hdem_cli.experiments.swing_bed import CASES, Anomaly, SwingBed
 from hdem_cli.grid.case import read_case
 from hdem_cli.identification.interface import Model
+from hdem_cli.identification.monitor.alarms import with_usual_evidence
 from hdem_cli.measurements.types import Series
 from hdem_cli.settings import require
 
@@ -41,7 +42,8 @@ class AnomalyTrial:
     @cached_property
     def model(self) -> Model:
         structure = replace(self.bed.structure, angles=tuple(range(len(self.bed.observed))))
-        return resources.load("estimator", self.estimator).fit(self.bed.record(_FITTED_SECONDS).series, structure)
+        series = self.bed.record(_FITTED_SECONDS).series
+        return with_usual_evidence(resources.load("estimator", self.estimator).fit(series, structure), series)
 
     def record(self, duration: float, draw: int = 0, anomaly: Anomaly | None = None) -> Series:
         """As the model's channels, and independent of the record that it was fitted on."""

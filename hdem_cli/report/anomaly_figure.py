@@ -45,7 +45,7 @@ def _draw_evidence(axes: Axes, watch: Watch, clock: Clock, truth: Anomaly | None
     for kind, nats in scan.most_by_kind().items():
         shown = {"marker": "o", "markersize": 2} if len(nats) < 100 else {"linewidth": 0.7}
         axes.plot(scan.end - origin, np.maximum(nats, 1), color=_COLOURS[kind], label=kind.capitalize(), **shown)
-    for index, kind in enumerate(dict.fromkeys(scan.kind)):
+    for index, kind in enumerate(scan.kinds):
         threshold = watch.threshold[scan.kind.index(kind)]
         colour = BLACK if threshold == scan.threshold else _COLOURS[kind]
         axes.axhline(threshold, color=colour, linewidth=0.7, linestyle="--", label=None if index else "Threshold")

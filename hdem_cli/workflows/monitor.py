@@ -19,7 +19,7 @@ from hdem_cli.workflows.identified import Identified
 from hdem_cli.workflows.monitored import Monitored
 
 _BED_KEYS = ("system", "hidden", "anomaly", "where", "size", "duration", "seed")
-_MOSTLY, _COVERED = 0.5, 0.9
+_MOSTLY, _COVERED, _NOTABLY = 0.5, 0.9, 1.5
 
 
 def monitor(
@@ -65,6 +65,9 @@ def monitor(
         notes.append(
             "The model did not converge, or its record was not stationary, so false alarms may be more frequent."
         )
+    if (raised := watch.threshold.max() / watch.scan.threshold) > _NOTABLY:
+        record = "the record that it was fitted on" if reference is None else "the reference"
+        notes.append(f"The model misfits {record}, so thresholds were raised up to {raised:.2g} times.")
     if watch.alarmed.mean() > _MOSTLY and watch.alarmed[0]:
         notes.append(
             "The data misfits from its start. If it is known to be sound, fit the model again or give reference=."

@@ -1,9 +1,10 @@
 """From evidence to alarms, at a stated rate of false ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hdem_cli.errors import InputError
 from hdem_cli.identification.interface import Model
 from hdem_cli.identification.monitor.scan import SPAN, Scan, scan
 from hdem_cli.measurements.types import Array, Series
@@ -11,8 +12,10 @@ from hdem_cli.settings import require_number
 
 _RANKED = 5
 _ALIKE = 2  # a window continues an alarm if its first suspect is among this many of the alarm's
-_HINT = 0.7  # nats, in a window alone, that are more than chance gives and so show an alarm's suspect at work
+_HINT = 1.5  # nats, in a window alone, that are more than chance gives and so show an alarm's suspect at work
 _MARGIN = 1.5  # over the most evidence in a reference record
+# A model's own record is scanned only where that is quick, and where the estimator has not shown that it fits.
+_MOST_STATES, _MOST_VALUES, _GOOD_FIT = 400, 4_000_000, 1.25
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,36 @@ class Watcher:
             require_number("window", self.window, 0, strict=True)
 
     def watch(self, model: Model, series: Series, reference: Series | None = None) -> Watch:
-        """A `reference`, known to be clean, raises the threshold of each kind above all the evidence in it."""
+        """Each kind's threshold is above all the evidence in `reference`, or else in the model's own record."""
         found = scan(model, series, self.false_alarms, self.window)
-        threshold = np.full(len(found.kind), found.threshold)
         if reference is not None:
-            most = scan(model, reference, self.false_alarms, found.window).most_by_kind()
-            threshold = np.maximum(threshold, [_MARGIN * most[kind].max() for kind in found.kind])
+            usual = _most(scan(model, reference, self.false_alarms, found.window))
+        elif (stored := model.arrays.get("usual_evidence")) is not None:
+            # Evidence of a steady misfit grows with the window.
+            usual = stored * max(found.window / model.arrays["usual_window"].item(), 1)
+        else:
+            usual = np.zeros(len(found.kinds))
+        by_kind = dict(zip(found.kinds, np.maximum(_MARGIN * usual, found.threshold), strict=True))
+        threshold = np.array([by_kind[kind] for kind in found.kind])
         return Watch(found, threshold, tuple(_alarm(found, *run) for run in _runs(found, threshold)))
+
+
+def with_usual_evidence(model: Model, series: Series) -> Model:
+    """Store how far the model misfits the series that it was fitted on, so that as much again raises no alarm."""
+    if len(model.states) > _MOST_STATES or model.chosen.get("misfit", np.inf) < _GOOD_FIT:
+        return model
+    frames = slice(_MOST_VALUES // len(model.channels))
+    values = series.values[frames].take([series.channels.index(name) for name in model.channels], axis=1)
+    try:
+        found = scan(model, Series(series.time[frames], values, model.channels, series.rate), 1.0, None)
+    except InputError:  # too short to judge
+        return model
+    usual = {"usual_evidence": _most(found), "usual_window": np.array([found.window])}
+    return replace(model, arrays={**model.arrays, **usual})
+
+
+def _most(found: Scan) -> Array:
+    return np.array([nats.max() for nats in found.most_by_kind().values()], float)
 
 
 def _runs(found: Scan, threshold: Array) -> list[tuple[list[tuple[int, int]], Array]]:

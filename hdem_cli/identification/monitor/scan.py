@@ -12,9 +12,10 @@ from hdem_cli.identification.holes import fill_holes
 from hdem_cli.identification.interface import Model
 from hdem_cli.identification.monitor.evidence import Judge
 from hdem_cli.identification.monitor.residuals import Residuals, Whitener
-from hdem_cli.identification.monitor.suspects import Suspects, find_suspects
-from hdem_cli.identification.monitor.view import View, view_of
-from hdem_cli.identification.windows import SETTLING, TREND_TERMS, Windows, cut_windows
+from hdem_cli.identification.monitor.stuck import stuck_evidence
+from hdem_cli.identification.monitor.suspects import find_suspects
+from hdem_cli.identification.monitor.view import view_of
+from hdem_cli.identification.windows import SETTLING, TREND_TERMS, cut_windows
 from hdem_cli.measurements.types import Array, Series
 
 SPAN = 6  # windows that are also judged together, for what is too faint to show in one
@@ -24,7 +25,6 @@ _USUAL_FIT = 20  # windows that a model is taken to have been fitted on, if it d
 _POWER_TOLERANCE = 1.1
 _GLARING = 3  # times the threshold
 _MOST_FALSE = 0.01  # the chance of a false alarm in one window, however long
-_MOST_CHANCE, _LEAST_CHANCE = 0.2, 1e-3  # of a reading that repeats the last by chance
 _DETAILS = {
     "line": "susceptance {:+.0%}",
     "edge": "weight {:+.0%}",
@@ -46,17 +46,21 @@ class Scan:
     judged: float  # seconds, clear of gaps
     notes: tuple[str, ...]
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.kind))
+
     def most_by_kind(self) -> dict[str, Array]:
         """In each window, the most evidence against any suspect of each kind."""
         kinds = np.array(self.kind)
-        return {kind: self.nats[:, :, kinds == kind].max(axis=(0, 2)) for kind in dict.fromkeys(self.kind)}
+        return {kind: self.nats[:, :, kinds == kind].max(axis=(0, 2)) for kind in self.kinds}
 
     def name(self, suspect: int) -> str:
         kind = self.kind[suspect]
         return f"{kind}{'' if kind in ('line', 'edge') else ' at'} {self.where[suspect]}"
 
     def detail(self, suspect: int, size: float) -> str:
-        return _DETAILS.get(self.kind[suspect], "{:.3g} x usual power").format(size)
+        return _DETAILS.get(self.kind[suspect], "{:,.1f} x usual power").format(size)
 
 
 def scan(model: Model, series: Series, false_alarms: float, window: float | None) -> Scan:
@@ -92,7 +96,7 @@ def scan(model: Model, series: Series, false_alarms: float, window: float | None
     fitted = model.chosen.get("seconds_used", _USUAL_FIT * length * model.step) * series.rate
     tolerance = _POWER_TOLERANCE + 2 * len(model.states) / fitted
     judge = Judge(whitener.frequencies, terms / length, whitener.sensor_freedom, fitted, tolerance)
-    counts, stuck = windows.counted.sum(axis=0), _stuck(view, suspects, windows)
+    counts = windows.counted.sum(axis=0)
     results, recent = [], deque[tuple[Residuals, int]](maxlen=SPAN)
     for index, residuals in enumerate(
         tqdm(whitener.residuals(fill_holes(windows, view.filter)), "monitor", windows.count, False, disable=None)
@@ -106,35 +110,11 @@ def scan(model: Model, series: Series, false_alarms: float, window: float | None
     nats, size = np.array(results, np.float32).transpose(1, 2, 0, 3)
 
     # A sensor that is stuck explains all that the model finds wrong with it, or near it.
-    stuck_nats = np.where(stuck[0] > 0, stuck[0] + (stuck[0] > threshold) * nats.max(axis=2, keepdims=True), 0)
+    stuck = stuck_evidence(view, windows)[:, :, suspects.sensor_channels].max(axis=2)
+    stuck_nats = stuck[0] + (stuck[0] > threshold) * nats.max(axis=2, keepdims=True)
     nats, size = np.dstack([nats, stuck_nats]), np.dstack([size, [stuck[1], stuck[1]]])
     size[:, :, np.array(kind) == "oscillation"] *= series.rate
     times = np.where(windows.counted, series.time[windows.frame], np.nan)
     start, end = np.nanmin(times, axis=0), np.nanmax(times, axis=0) + model.step
     seconds = length * model.step, float(counts.sum() * model.step)
     return Scan(kind, sum(places, ()), start, end, nats, size, threshold, *seconds, view.notes)
-
-
-def _stuck(view: View, suspects: Suspects, windows: Windows) -> Array:
-    """(2, windows, sensors): the evidence in the longest run of one value, and its seconds.
-
-    Rounded readings repeat by chance, as often as the model's one-step noise is within their resolution.
-    """
-    model, values = view.model, view.series.values
-    noise = np.einsum("cs,st,ct->c", model.observation, view.process_noise, model.observation, optimize=True)
-    spread = np.sqrt(noise + model.sensor_noise)
-    found = np.zeros((2, windows.count, len(spread)))
-    for channel, column in enumerate(values.T):
-        change = np.abs(np.diff(column, prepend=np.nan))
-        repeats = change == 0
-        if not repeats.any():
-            continue
-        moves = change[change > 0]
-        chance = max(moves.min() / spread[channel] if len(moves) else 0, _LEAST_CHANCE)
-        if chance < _MOST_CHANCE:
-            frames = np.arange(len(column))
-            run = frames - np.maximum.accumulate(np.where(repeats, 0, frames))
-            longest = (run[windows.frame] * windows.counted).max(axis=0)
-            surprise = -np.log(chance) * np.minimum(longest, len(windows.frame)) - np.log(len(windows.frame))
-            found[:, :, channel] = np.maximum(surprise, 0), longest * model.step
-    return found[:, :, suspects.sensor_channels].max(axis=2)

@@ -28,10 +28,14 @@ class View:
     notes: tuple[str, ...]
 
     @cached_property
+    def step_variance(self) -> Array:
+        """What one step's process noise adds to each channel."""
+        return np.sum(self.model.observation @ self.process_noise * self.model.observation, axis=1)
+
+    @cached_property
     def filter(self) -> SteadyFilter:
         model, differences = self.model, self.differences
-        own = np.sum(model.observation @ self.process_noise * model.observation, axis=1)
-        variances = np.maximum(model.sensor_noise, _LEAST_SENSOR_NOISE * own)
+        variances = np.maximum(model.sensor_noise, _LEAST_SENSOR_NOISE * self.step_variance)
         sensor_noise = (differences * variances) @ differences.T.toarray()
         return SteadyFilter.of(self.transition, self.process_noise, differences @ model.observation, sensor_noise)
 

@@ -15,7 +15,6 @@ _LONGEST_STEP = 1.0  # of any log
 _SHORT_STEP = 0.15  # one that went as foreseen, and is shorter, leaves the information as it was
 _SETTLED = 0.01  # the mean square of the step that remains, in standard errors
 _NEAR = 3.0  # the same measure, below which the estimates are good enough to learn the prior from
-DEBUG = None
 
 
 class Criterion(Protocol):
@@ -68,8 +67,6 @@ def search(criterion: Criterion, unknowns: Array, prior: Prior, most_steps: int,
         trial = _Point(here.unknowns + step, *criterion.evaluate(here.unknowns + step))
         gained = best.height(prior) - trial.height(prior)
         ratio = gained / -(slope @ step + step @ curvature @ step / 2)
-        if DEBUG:
-            DEBUG(here.unknowns, here.cost, remaining, used, ratio, step, prior)
         if here is best:
             restraint = max(used / 5, 0.1) if ratio > 0.5 else used if ratio > 0.2 else 2 * used + 1
         elif not gained > 0:
