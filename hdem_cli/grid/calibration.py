@@ -6,6 +6,7 @@ updated, and a fault that was placed wrongly at first can be placed again in the
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -14,8 +15,8 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.storage import create_hdf5, open_hdf5
 
 FORMAT_VERSION = 1
-_TEXTS = ("buses", "opened")
-_NUMBERS = ("depth", "variance", "age", "opened_odds")
+_TEXTS = ("buses", "opened", "machines")
+_NUMBERS = ("depth", "variance", "age", "opened_odds", "swing", "swing_noise")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class SeenFault:
     age: Array  # seconds since the fault began
     opened: tuple[str, ...]  # lines that the lasting step suggests were opened to clear it
     opened_odds: Array  # the log of the factor by which each is likelier, as the place, than a bus
+    machines: tuple[str, ...]  # bus numbers
+    swing: Array  # how far each one's internal voltage moved afterwards
+    swing_noise: Array
     known_place: str = ""  # "bus 12" or "branch 4-7", if a relay said
 
     def is_same(self, other: "SeenFault") -> bool:
@@ -56,15 +60,10 @@ def write_calibration(calibration: Calibration, path: Path) -> None:
 
 def read_calibration(path: Path) -> Calibration:
     with open_hdf5(path, "calibration", FORMAT_VERSION) as file:
-        return Calibration(
-            tuple(
-                SeenFault(
-                    time=float(group.attrs["time"]),
-                    known_place=group.attrs["known_place"],
-                    buses=tuple(group["buses"].asstr()[:]),
-                    opened=tuple(group["opened"].asstr()[:]),
-                    **{name: group[name][:] for name in _NUMBERS},
-                )
-                for _, group in sorted(file["faults"].items())
-            )
-        )
+        return Calibration(tuple(_read_fault(group) for _, group in sorted(file["faults"].items())))
+
+
+def _read_fault(group: h5py.Group) -> SeenFault:
+    fields: dict[str, Any] = {name: tuple(group[name].asstr()[:]) for name in _TEXTS}
+    fields |= {name: group[name][:] for name in _NUMBERS}
+    return SeenFault(time=float(group.attrs["time"]), known_place=group.attrs["known_place"], **fields)

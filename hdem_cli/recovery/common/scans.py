@@ -31,7 +31,9 @@ class ScanTable:
         )
 
     def holding(self, value: Array) -> "ScanTable":
-        return replace(self, value=value * self.valid)
+        table = replace(self, value=value * self.valid)
+        vars(table)["clocks"] = self.clocks  # the same instants, so spare the search
+        return table
 
     def mean(self, where: Array) -> tuple[Array, Array]:
         """Each bus's mean over the cells marked in `where` (0 if there are none), and their number."""
@@ -42,11 +44,13 @@ class ScanTable:
     @cached_property
     def clocks(self) -> list[Array]:
         """The buses, grouped by the frames at which they were read. The group with most readings is first."""
-        groups: dict[bytes, list[int]] = {}
-        for bus, frames in enumerate(np.ascontiguousarray(np.where(self.valid, self.frame, -1).T)):
-            groups.setdefault(frames.tobytes(), []).append(bus)
-        counts = self.valid.sum(axis=0)
-        return [np.array(buses) for buses in sorted(groups.values(), key=lambda g: -len(g) * counts[g[0]])]
+        if not self.frame.shape[1]:
+            return []
+        mixing = np.random.default_rng(0).integers(2**62, size=len(self.frame))
+        fingerprints = mixing @ ((self.frame + 1) * self.valid)  # overflow only mixes further
+        _, first, group, sizes = np.unique(fingerprints, return_index=True, return_inverse=True, return_counts=True)
+        groups = np.split(np.argsort(group, kind="stable"), sizes.cumsum()[:-1])
+        return [groups[each] for each in np.lexsort([first, -sizes * self.valid[:, first].sum(axis=0)])]
 
     @cached_property
     def rounds(self) -> Array:
@@ -58,6 +62,9 @@ class ScanTable:
 
     def at(self, frames: Array, cuts: Array) -> tuple[Array, Array]:
         """Every bus interpolated to `frames`, never across one of the `cuts`, and where that was possible."""
+        if len(self.clocks) == 1 and np.isin(frames, self.rounds).all():
+            values = self.value[np.searchsorted(self.rounds, frames)]
+            return values, np.ones(values.shape, bool)
         earlier = ((self.frame <= frames[:, None, None]) & self.valid).sum(axis=1)
         segment = np.searchsorted(cuts, frames, side="right")[:, None]
         total, weight = np.zeros(earlier.shape), np.zeros(earlier.shape)

@@ -8,12 +8,12 @@ import numpy as np
 from hdem_cli.grid.faults import Places
 from hdem_cli.grid.impedance import Elements
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.interface import Disturbance, Place, SuspectBranch
+from hdem_cli.recovery.network.motion import Motion
 from hdem_cli.recovery.network.parameters import Corrections
-from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
+from hdem_cli.recovery.network.trips import Explanations
 
 MOST_PLACES = 10
 LEAST_PROBABILITY = 0.005
@@ -29,17 +29,17 @@ def fault_places(places: Places, probability: Array) -> tuple[tuple[Place, float
     return _ranked(total)
 
 
-def lasting_steps(streams: Streams, levels: Levels, finder: TripFinder) -> list[Disturbance]:
+def lasting_steps(streams: Streams, motion: Motion, elements: Elements) -> list[Disturbance]:
     """Every step in the PMUs, and any milder change that opens a record and has a clear cause."""
     steps, series = set(streams.pmu.edges.steps), streams.pmu.series
     opening = {record.start for record in series.records}
     found = []
     for index in sorted({*streams.sample, *map(streams.window_at, steps)}):
         window, core = streams.window(index), streams.cores[index]
-        for change, explanations in zip(window.change_frames, explain_steps(window, levels, finder), strict=True):
+        for change, explanations in zip(window.change_frames, motion.moves(window).explained, strict=True):
             frame = window.frames.start + change
             step = Disturbance(float(series.time[min(frame, core.stop - 1)]), 0.0, "step")
-            step = _explained(step, explanations, finder.elements) if explanations else step
+            step = _explained(step, explanations, elements) if explanations else step
             is_mild_onset = core.start in opening and change == window.onset and step.kind != "step"
             if core.start <= frame < core.stop and (frame in steps or (is_mild_onset and _stands_out(window))):
                 found.append(step)
@@ -58,16 +58,20 @@ def _stands_out(window: Window) -> bool:
 
 def _explained(step: Disturbance, found: Explanations, elements: Elements) -> Disturbance:
     """The step with its kind and places, if one kind of cause is likelier than not."""
-    probability = found.probability
-    generates = (np.abs(elements.generation) > np.abs(elements.network.buses.load))[found.buses]
-    kinds = np.concatenate(
-        [np.full(len(found.branches), "line trip"), np.where(generates, "generator trip", "load change")]
-    )
-    kind = max(sorted(set(kinds.tolist())), key=lambda name: probability[kinds == name].sum())
-    candidates = [Place(True, index) for index in found.branches.tolist()]
-    candidates += [Place(False, index) for index in found.buses.tolist()]
-    places = _ranked(dict(zip(candidates, probability.tolist(), strict=True)))
-    return replace(step, kind=kind if probability[kinds == kind].sum() > 0.5 else step.kind, places=places)
+    likely = np.argsort(-found.probability)[:100]
+    generates = np.abs(elements.generation) > np.abs(elements.network.buses.load)
+    places: dict[Place, float] = {}
+    kinds: dict[str, float] = defaultdict(float)
+    for candidate, probability in zip(likely.tolist(), found.probability[likely].tolist(), strict=True):
+        if candidate < len(found.branches):
+            place, kind = Place(True, int(found.branches[candidate])), "line trip"
+        else:
+            place = Place(False, int(found.buses[candidate - len(found.branches)]))
+            kind = "generator trip" if generates[place.index] else "load change"
+        places[place] = probability
+        kinds[kind] += probability
+    kind = max(kinds, key=kinds.__getitem__)
+    return replace(step, kind=kind if kinds[kind] > 0.5 else step.kind, places=_ranked(places))
 
 
 def suspect_branches(corrections: Corrections) -> tuple[SuspectBranch, ...]:

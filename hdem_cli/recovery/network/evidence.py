@@ -9,7 +9,6 @@ from hdem_cli.grid.calibration import SeenFault
 from hdem_cli.grid.faults import Places
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.sag import Sighting
 from hdem_cli.recovery.interface import KnownFault
 from hdem_cli.recovery.network.screen import Evidence
 from hdem_cli.recovery.network.trips import Explanations
@@ -20,37 +19,32 @@ RELAY_SECONDS = 1.0  # how far a relay's time may be from the PMUs'
 RELAY_ODDS = 30.0  # log; a relay's word gives way only to overwhelming evidence
 
 
-def record_fault(network: Network, sighting: Sighting, bus: Array, time: float, step: Explanations | None) -> SeenFault:
-    lines, odds = np.zeros(0, int), np.zeros(0)
-    if step:
-        opened = step.log_odds[: len(step.branches)]
-        unrelated = np.log(UNRELATED_OPENING) + np.logaddexp.reduce(opened) - np.log(len(network.branches.labels))
-        lines, odds = step.branches, opened - np.logaddexp(0, unrelated)
-    return SeenFault(
-        time=time,
-        buses=tuple(network.buses.numbers[index] for index in bus[sighting.channel]),
-        depth=sighting.depth,
-        variance=sighting.variance,
-        age=sighting.age,
-        opened=tuple(network.branches.labels[index] for index in lines),
-        opened_odds=np.logaddexp(np.log(STAYS_OPEN) + odds, np.log(1 - STAYS_OPEN)),
-    )
+def opening_odds(network: Network, step: Explanations | None) -> tuple[tuple[str, ...], Array]:
+    """Branches, and the log of the factor by which the step after a fault favours a fault on each over one at a bus."""
+    if step is None:
+        return (), np.zeros(0)
+    labels, opened = network.branches.labels, step.log_odds[: len(step.branches)]
+    unrelated = np.log(UNRELATED_OPENING) + np.logaddexp.reduce(opened) - np.log(len(labels))
+    odds = np.logaddexp(np.log(STAYS_OPEN) + opened - np.logaddexp(0, unrelated), np.log(1 - STAYS_OPEN))
+    return tuple(labels[index] for index in step.branches), odds
 
 
-def with_relay_reports(
-    faults: Sequence[SeenFault], reports: Sequence[KnownFault], network: Network
-) -> tuple[list[SeenFault], list[KnownFault]]:
-    """The faults with the places that relays gave, and the reports that match no fault."""
-    faults, unmatched = list(faults), []
+def matching_reports(times: Sequence[float], reports: Sequence[KnownFault]) -> dict[int, KnownFault]:
+    """For each fault that has one, by its position in `times`, the relay's report."""
+    matched = {}
     for report in reports:
-        distance = np.abs(np.array([fault.time for fault in faults]) - report.time)
-        if distance.min(initial=np.inf) > RELAY_SECONDS:
-            unmatched.append(report)
-            continue
+        distance = np.abs(np.array(times) - report.time)
+        if distance.min(initial=np.inf) <= RELAY_SECONDS:
+            matched[int(distance.argmin())] = report
+    return matched
+
+
+def with_relay_reports(faults: Sequence[SeenFault], reports: Sequence[KnownFault], network: Network) -> list[SeenFault]:
+    faults = list(faults)
+    for number, report in matching_reports([fault.time for fault in faults], reports).items():
         kind, names = ("branch", network.branches.labels) if report.place.is_branch else ("bus", network.buses.numbers)
-        nearest = int(distance.argmin())
-        faults[nearest] = replace(faults[nearest], known_place=f"{kind} {names[report.place.index]}")
-    return faults, unmatched
+        faults[number] = replace(faults[number], known_place=f"{kind} {names[report.place.index]}")
+    return faults
 
 
 def as_evidence(fault: SeenFault, network: Network, places: Places) -> Evidence:
@@ -69,7 +63,8 @@ def as_evidence(fault: SeenFault, network: Network, places: Places) -> Evidence:
         on_line = places.branch == branches[name]
         # A transformer has no spots along it, so its two buses stand for it.
         log_prior += RELAY_ODDS * (on_line if on_line.any() else (places.branch < 0) & np.isin(places.source, ends))
-    bus = np.array([buses.get(number, -1) for number in fault.buses], int)
-    kept = bus >= 0
     log_prior -= np.logaddexp.reduce(log_prior)
-    return Evidence(bus[kept], fault.depth[kept], fault.variance[kept], fault.age[kept], log_prior)
+    bus, machine = (np.array([buses.get(name, -1) for name in names], int) for names in (fault.buses, fault.machines))
+    at_sensors = (values[bus >= 0] for values in (bus, fault.depth, fault.variance, fault.age))
+    at_machines = (values[machine >= 0] for values in (machine, fault.swing, fault.swing_noise))
+    return Evidence(*at_sensors, *at_machines, log_prior)

@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 from hdem_cli.grid.faults import Faults, Places
 from hdem_cli.grid.impedance import Impedance
 from hdem_cli.measurements.types import Array
+from hdem_cli.recovery.network import aftermath
 from hdem_cli.recovery.network.parameters import Belief, Constraint, Corrections
 from hdem_cli.recovery.network.screen import REACTANCE_SPREAD, TYPICAL_REACTANCE, Evidence, screen
 from hdem_cli.recovery.network.sensitivity import DIRECT, SHARED_DIRECT, Sensitivity, influential_elements
@@ -191,5 +192,8 @@ def locate(
     belief = corrections.belief(columns, others)
     model = Linearised(Sensitivity(faults, reactance, elements), compared, belief, corrections.built_in[columns])
     score = model.log_likelihood() + evidence.log_prior[chosen] + np.log(size_prior)[:, None]
+    score += aftermath.log_likelihood(
+        model.sensitivity.depth[:, evidence.machine_bus], evidence.swing, evidence.swing_noise
+    )
     total = float(np.logaddexp.reduce(score.ravel()))
     return Location(evidence, model, chosen, np.exp(score - total), columns)

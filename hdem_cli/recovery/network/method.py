@@ -8,21 +8,23 @@ import numpy as np
 from hdem_cli.errors import InputError
 from hdem_cli.grid.calibration import Calibration, SeenFault
 from hdem_cli.grid.faults import Places
+from hdem_cli.grid.impedance import Impedance
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array, Measurements
 from hdem_cli.recovery.common.assembly import Assembly, Guesser
 from hdem_cli.recovery.common.findings import fault_disturbance, findings
 from hdem_cli.recovery.common.levels import Levels
-from hdem_cli.recovery.common.sag import Sag
+from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.interface import Disturbance, KnownFault, OnIteration
 from hdem_cli.recovery.network.calibrate import calibrate
 from hdem_cli.recovery.network.events import fault_places, lasting_steps, suspect_branches
-from hdem_cli.recovery.network.evidence import as_evidence, with_relay_reports
+from hdem_cli.recovery.network.evidence import as_evidence, matching_reports, with_relay_reports
 from hdem_cli.recovery.network.locate import Location
 from hdem_cli.recovery.network.motion import Motion, Physics, machine_patterns
 from hdem_cli.recovery.network.sags import predict_sag
+from hdem_cli.recovery.network.screen import Evidence
 from hdem_cli.recovery.network.survey import Survey
 from hdem_cli.recovery.network.trips import TripFinder
 from hdem_cli.recovery.network.units import one_per_unit, unmeasured_levels
@@ -64,22 +66,22 @@ class NetworkRecovery:
         measured = network.bus_indices(measurements.buses)
         streams = Streams.of(measurements, self.find_delay)
         survey, places = Survey(streams, network, measured), Places.of(network)
-        faults = streams.pmu.edges.faults
-        looks = [survey.see(fault) for fault in faults]
-        seen, unmatched = with_relay_reports([fault for _, fault in looks], self.known_faults, network)
-        past, seen = _merged(self.calibration.faults if self.calibration else (), seen)
+        stored = self.calibration.faults if self.calibration else ()
+        past: list[SeenFault] = []
+        seen: list[SeenFault] = []
 
-        def place(number: int, location: Location) -> Placed:
-            sag, depth = predict_sag(location, looks[number][0], survey.bus, streams.pmus, measurements.pmu.rate)
-            likeliest = fault_places(places[location.places], location.probability)
-            disturbance = replace(fault_disturbance(streams, faults[number]), places=likeliest)
-            return Placed(sag, depth, disturbance, location.fits)
+        def gather(impedance: Impedance) -> list[Evidence]:
+            past[:], seen[:] = _merged(
+                stored, with_relay_reports(survey.seen_faults(impedance), self.known_faults, network)
+            )
+            evidence = [as_evidence(fault, network, places) for fault in (*seen, *past[-PAST_FAULTS_USED:])]
+            return [each for each in evidence if len(each.bus)]
 
-        current = [as_evidence(fault, network, places) for fault in seen]
-        earlier = [as_evidence(fault, network, places) for fault in past[-PAST_FAULTS_USED:]]
-        corrections, impedance, placed = calibrate(survey.impedance, places, current, earlier, place)
-
-        depths = {fault: each.depth for fault, each in zip(faults, placed, strict=True)}
+        calibrated = calibrate(Impedance(survey.elements), places, gather)
+        impedance = calibrated.impedance
+        placed = [_place(survey, places, each, calibrated.locate(n)) for n, each in enumerate(survey.sightings)]
+        depths = {each.sag.fault: each.depth for each in placed}
+        unmatched = len(self.known_faults) - len(matching_reports([fault.time for fault in seen], self.known_faults))
         machine_buses, machines = machine_patterns(impedance, survey.bus, list(depths.values()))
         finder = TripFinder(impedance, survey.bus, streams.noise, machines)
         physics = Physics(machine_buses, machines, survey.loads, finder, depths, survey.trusted_pmus)
@@ -91,18 +93,25 @@ class NetworkRecovery:
         bases = one_per_unit(network, measured, streams.reference)
         levels = unmeasured_levels(survey.elements, measured, np.abs(streams.reference) / bases, survey.unmeasured)
         names = [network.buses.numbers[bus] for bus in survey.unmeasured]
-        disturbances = [each.disturbance for each in placed] + lasting_steps(streams, survey.levels, finder)
+        motion = Motion(physics, list(streams.sample.values()), survey.levels)
+        disturbances = [each.disturbance for each in placed] + lasting_steps(streams, motion, survey.elements)
         learnt = replace(
             findings(streams),
             one_per_unit=dict(zip(streams.buses, bases.tolist(), strict=True)) | dict.fromkeys(names, 1.0),
             disturbances=tuple(sorted(disturbances, key=lambda disturbance: disturbance.start)),
-            suspect_branches=suspect_branches(corrections),
+            suspect_branches=suspect_branches(calibrated.corrections),
             calibration=Calibration((*past, *seen)),
-            warnings=_warnings([streams.buses[channel] for channel in survey.misplaced], placed, len(unmatched)),
+            warnings=_warnings([streams.buses[channel] for channel in survey.misplaced], placed, unmatched),
         )
-        motion = Motion(physics, list(streams.sample.values()), survey.levels)
         unmeasured = dict(zip(names, zip(*levels, strict=True), strict=True))
         return Assembly(streams, survey.levels, learn, motion, [each.sag for each in placed], learnt, unmeasured)
+
+
+def _place(survey: Survey, places: Places, sighting: Sighting, location: Location) -> Placed:
+    streams = survey.streams
+    sag, depth = predict_sag(location, sighting, survey.bus, streams.pmus, streams.pmu.series.rate)
+    likeliest = fault_places(places[location.places], location.probability)
+    return Placed(sag, depth, replace(fault_disturbance(streams, sighting.fault), places=likeliest), location.fits)
 
 
 def _merged(past: Sequence[SeenFault], seen: Sequence[SeenFault]) -> tuple[list[SeenFault], list[SeenFault]]:

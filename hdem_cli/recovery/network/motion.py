@@ -16,9 +16,9 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.edges import Fault
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.patterns import clear_patterns
-from hdem_cli.recovery.common.time_model import Guess
+from hdem_cli.recovery.common.time_model import LEAST_PRESENT, Guess
 from hdem_cli.recovery.common.window import Window
-from hdem_cli.recovery.network.trips import TripFinder, explain_steps
+from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
 
 MOST_MACHINES = 200
 SHARES = np.array([1.0, 0.5, 0.3, 2.0, 1.0])  # of the motion, at first: voltages, angles, loads, recurring, swing
@@ -49,12 +49,42 @@ class Physics:
     trusted: Array  # (pmus,)
 
 
+@dataclass(frozen=True)
+class Moves:
+    """What a window's scans show."""
+
+    explained: list[Explanations | None]  # for each change
+    steps: Array  # (changes, columns), the expected shape of each
+    doubts: Array  # (columns, k), a square root of the covariance of their error
+    rest: Array  # (scans, channels): whole scans after the onset, less those steps, in units of noise
+
+
+def _moves(window: Window, physics: Physics, levels: Levels) -> Moves:
+    noise, columns, level = levels.noise, len(physics.machines), levels.refined(window)
+    explained = explain_steps(window, levels, level, physics.finder)
+    steps, doubts = np.zeros((len(window.changes), columns)), [np.zeros((0, columns))]
+    for number, found in enumerate(explained):
+        if found:
+            likely = np.argsort(-found.probability)[:40]
+            probability, shapes = found.probability[likely], found.shapes(likely)
+            steps[number] = probability @ shapes
+            doubts.append(TRIP_ERROR * np.sqrt(probability[:3, None]) * shapes[:3])
+    scans = window.scans.holding(window.scans.value - level)
+    rounds = scans.rounds[scans.rounds >= min([window.onset, *scans.rounds[-2:]])]
+    values, present = scans.at(rounds, window.cuts)
+    rest = np.hstack([window.deviation[rounds], values])
+    rest -= np.reshape(window.changes, (-1, window.length))[:, rounds].T @ steps[:, : len(noise)]
+    rest *= np.hstack([np.broadcast_to(physics.trusted, (len(rounds), len(physics.trusted))), present]) / noise
+    return Moves(explained, steps, np.vstack(doubts).T, rest[present.sum(axis=1) >= LEAST_PRESENT * present.shape[1]])
+
+
 class Motion:
     def __init__(self, physics: Physics, windows: Sequence[Window], levels: Levels) -> None:
         self._physics, self._levels = physics, levels
         noise = levels.noise
         known = np.hstack([physics.machines, physics.loads])
-        recurring = clear_patterns([self._moves(window)[0] for window in windows])[0]
+        self._sampled = {window.frames.start: _moves(window, physics, levels) for window in windows}
+        recurring = clear_patterns([moves.rest for moves in self._sampled.values()])[0]
         whitened = known[: len(noise)] / noise[:, None]
         if len(known) > len(noise):  # at unmeasured buses, a recurring pattern is what the network makes of it
             gram = whitened.T @ whitened
@@ -70,8 +100,9 @@ class Motion:
 
     def __call__(self, window: Window) -> Guess:
         physics, noise, pmus = self._physics, self._levels.noise, len(window.pmu_level)
-        moves, steps, doubts = self._moves(window)
-        felt = [physics.depths[fault][physics.machine_buses] for fault in window.faults]
+        found = self.moves(window)
+        moves, steps, doubts = found.rest, found.steps, found.doubts
+        felt = [physics.depths[fault][physics.machine_buses] for fault in window.faults if fault in physics.depths]
         machines = len(physics.machine_buses)
         swings = np.zeros((self._patterns.shape[1], 2 * len(felt)))
         emphasis = np.ones(len(swings))
@@ -107,24 +138,9 @@ class Motion:
         weights = np.vstack([gain, steps[:, pmus:] - steps[:, :pmus] @ gain])
         return Guess(features, weights, missed, np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2)))
 
-    def _moves(self, window: Window) -> tuple[Array, Array, Array]:
-        """Whole scans after the onset, in units of noise, less the trips' steps; those steps; and their doubts."""
-        noise, columns = self._levels.noise, len(self._physics.machines)
-        steps, doubts = np.zeros((len(window.changes), columns)), [np.zeros((0, columns))]
-        for number, found in enumerate(explain_steps(window, self._levels, self._physics.finder)):
-            if found:
-                probability = found.probability
-                likely = np.argsort(-probability)[:40]
-                shapes = found.shapes(likely)
-                steps[number] = probability[likely] @ shapes
-                doubts.append(TRIP_ERROR * np.sqrt(probability[likely[:3], None]) * shapes[:3])
-        scans = window.scans.holding(window.scans.value - self._levels.refined(window))
-        rounds = scans.rounds[scans.rounds >= min([window.onset, *scans.rounds[-2:]])]
-        values, present = scans.at(rounds, window.cuts)
-        moves = np.hstack([window.deviation[rounds], values])
-        moves -= np.reshape(window.changes, (-1, window.length))[:, rounds].T @ steps[:, : len(noise)]
-        moves *= np.hstack([np.broadcast_to(self._physics.trusted, (len(rounds), len(window.pmu_level))), present])
-        return (moves / noise)[present.sum(axis=1) >= 0.6 * present.shape[1]], steps, np.vstack(doubts).T
+    def moves(self, window: Window) -> Moves:
+        known = self._sampled.get(window.frames.start)
+        return known or _moves(window, self._physics, self._levels)
 
 
 FELT = 0.5

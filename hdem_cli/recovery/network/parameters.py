@@ -14,8 +14,9 @@ from hdem_cli.measurements.types import Array
 
 BRANCH_SPREAD, MACHINE_SPREAD, WEAKENING_SPREAD = 0.1, 0.2, 0.1
 SHARED_SPREADS = np.array([0.2, 0.14, 0.7, 0.5])
-LONGEST_STEP = 0.7  # in a log admittance, at each pass
-FARTHEST = 3.0
+FREEDOM = 3.0  # of the Student's t prior on branches
+STEP_LIMITS = (-1.4, 0.7)  # on a log admittance, at each pass
+LIMITS = (-3.5, 1.5)
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,21 @@ class Corrections:
     mean: Array
     variance: Array
     built_in: Array  # the part of `mean` that the impedance matrix holds
+    tail: Array  # a factor on each branch's spread, so that a few can be far wrong, or out
     branch_spread: float = BRANCH_SPREAD
     machine_spread: float = MACHINE_SPREAD
 
     @classmethod
     def none(cls, elements: Elements) -> "Corrections":
         zeros = np.zeros(len(elements.admittance) + len(elements.machine_buses) + len(SHARED_SPREADS))
-        prior = cls(elements, zeros, zeros, zeros)
+        prior = cls(elements, zeros, zeros, zeros, np.ones(elements.branches))
         return replace(prior, variance=prior.spread**2)
 
     @property
     def spread(self) -> Array:
         machines = len(self.elements.machine_buses)
-        spreads = [self.branch_spread, self.machine_spread, WEAKENING_SPREAD]
-        return np.concatenate([np.repeat(spreads, [self.elements.branches, machines, machines]), SHARED_SPREADS])
+        of_machines = np.repeat([self.machine_spread, WEAKENING_SPREAD], machines)
+        return np.concatenate([self.branch_spread * self.tail, of_machines, SHARED_SPREADS])
 
     @property
     def scale(self) -> Array:
@@ -87,7 +89,7 @@ class Corrections:
             rows, targets = packed[:, :-1], packed[:, -1]
         branches, elements = self.elements.branches, len(self.elements.admittance)
         fitted = self
-        for _ in range(2):
+        for _ in range(3):
             prior = fitted.spread**2
             scaled = rows * fitted.spread[columns]
             lower = cholesky(scaled @ scaled.T + np.eye(len(rows)), lower=True, check_finite=False)
@@ -95,17 +97,22 @@ class Corrections:
             mean, learnt = np.zeros((2, len(prior)))
             mean[columns] = fitted.spread[columns] * (solved[:, -1] @ solved[:, :-1])
             learnt[columns] = (solved[:, :-1] ** 2).sum(axis=0)
+            variance = prior * (1 - learnt).clip(1e-9)
+            spread = _spread(mean[:branches] / fitted.tail, learnt[:branches], BRANCH_SPREAD, weight=0.3)
             fitted = replace(
                 fitted,
                 mean=mean,
-                variance=prior * (1 - learnt).clip(1e-9),
-                branch_spread=_spread(mean[:branches], learnt[:branches], BRANCH_SPREAD, weight=0.3),
+                variance=variance,
+                tail=np.sqrt((FREEDOM + (mean**2 + variance)[:branches] / spread**2) / (FREEDOM + 1)).clip(
+                    max=2 / spread
+                ),
+                branch_spread=spread,
                 machine_spread=_spread(mean[branches:elements], learnt[branches:elements], MACHINE_SPREAD, weight=1),
             )
         held = np.zeros(len(self.mean), bool)
         held[:elements] = held[-len(SHARED_SPREADS)] = True
-        step = np.clip(fitted.mean - self.built_in, -LONGEST_STEP, LONGEST_STEP)
-        return replace(fitted, built_in=np.clip(self.built_in + step, -FARTHEST, FARTHEST / 2) * held)
+        step = np.clip(fitted.mean - self.built_in, *STEP_LIMITS)
+        return replace(fitted, built_in=np.clip(self.built_in + step, *LIMITS) * held)
 
 
 def _spread(mean: Array, learnt: Array, usual: float, weight: float) -> float:

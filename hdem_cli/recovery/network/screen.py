@@ -1,6 +1,6 @@
 """A quick first search for a fault's place and size, by the shape of its sag at the sensors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Evidence:
     depth: Array
     variance: Array
     age: Array  # seconds since the fault began
+    machine_bus: Array
+    swing: Array  # of each of those machines, afterwards
+    swing_noise: Array
     log_prior: Array  # (places,)
 
     def deepest(self, count: int) -> "Evidence":
@@ -31,7 +34,7 @@ class Evidence:
             return self
         order, near = np.argsort(self.depth), 2 * count // 3
         chosen = np.concatenate([order[:near], order[np.linspace(near, len(order) - 1, count - near).astype(int)]])
-        return Evidence(self.bus[chosen], self.depth[chosen], self.variance[chosen], self.age[chosen], self.log_prior)
+        return replace(self, **{name: getattr(self, name)[chosen] for name in ("bus", "depth", "variance", "age")})
 
 
 def screen(impedance: Impedance, places: Places, evidence: Evidence) -> tuple[Array, Array]:

@@ -16,8 +16,9 @@ from hdem_cli.recovery.common.levels import Levels, learn_levels
 from hdem_cli.recovery.common.sag import Sighting, sight
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.network.aftermath import SwingMeter
 from hdem_cli.recovery.network.agreement import misplaced_channels
-from hdem_cli.recovery.network.evidence import record_fault
+from hdem_cli.recovery.network.evidence import opening_odds
 from hdem_cli.recovery.network.motion import machine_patterns
 from hdem_cli.recovery.network.trips import TripFinder, explain_steps
 
@@ -46,11 +47,6 @@ class Survey:
         return Elements(self.network)
 
     @cached_property
-    def impedance(self) -> Impedance:
-        """As the case states it."""
-        return Impedance(self.elements)
-
-    @cached_property
     def misplaced(self) -> Array:
         return misplaced_channels(self.streams, self.network, self.measured)
 
@@ -71,18 +67,46 @@ class Survey:
     def levels(self) -> Levels:
         return self.learn_levels(list(self.streams.sample.values()))
 
-    @cached_property
-    def _finder(self) -> TripFinder:
-        machines = machine_patterns(self.impedance, self.bus, [])[1]
-        return TripFinder(self.impedance, self.bus, self.streams.noise, machines)
+    def _window(self, fault: Fault) -> Window:
+        return self.streams.window(self.streams.window_at(fault.begins))
 
-    def see(self, fault: Fault) -> tuple[Sighting, SeenFault]:
-        window = self.streams.window(self.streams.window_at(fault.begins))
-        sighting = sight(fault, self.streams, window, self.levels)
-        keep = ~np.isin(sighting.channel, self.misplaced)
-        kept = {name: getattr(sighting, name)[keep] for name in ("channel", "depth", "variance", "age")}
-        sighting = replace(sighting, trace=sighting.trace[:, keep[: sighting.pmus]], **kept)
-        steps = dict(zip(window.change_frames, explain_steps(window, self.levels, self._finder), strict=True))
-        step = steps.get(fault.frames.stop - window.frames.start)
-        time = fault_disturbance(self.streams, fault).start
-        return sighting, record_fault(self.network, sighting, self.bus, time, step)
+    @cached_property
+    def sightings(self) -> list[Sighting]:
+        sightings = []
+        for fault in self.streams.pmu.edges.faults:
+            sighting = sight(fault, self.streams, self._window(fault), self.levels)
+            keep = ~np.isin(sighting.channel, self.misplaced)
+            kept = {name: getattr(sighting, name)[keep] for name in ("channel", "depth", "variance", "age")}
+            if keep.any():
+                sightings.append(replace(sighting, trace=sighting.trace[:, keep[: sighting.pmus]], **kept))
+        return sightings
+
+    def seen_faults(self, impedance: Impedance) -> list[SeenFault]:
+        """Each sighting with what, by this impedance, its lasting step and the machines' swings suggest."""
+        if not self.sightings:
+            return []
+        noise, numbers = self.streams.noise, np.array(self.network.buses.numbers)
+        nearby = np.zeros(self.network.size)
+        for sighting in self.sightings:
+            np.minimum.at(nearby, self.measured[sighting.channel], sighting.depth)
+        machine_buses, machines = machine_patterns(impedance, self.bus, [nearby])
+        finder, meter = TripFinder(impedance, self.bus, noise, machines), SwingMeter(machines[: len(noise)], noise)
+        seen = []
+        for sighting in self.sightings:
+            window = self._window(sighting.fault)
+            level, cleared = self.levels.refined(window), sighting.fault.frames.stop - window.frames.start
+            steps = dict(zip(window.change_frames, explain_steps(window, self.levels, level, finder), strict=True))
+            swings = meter.measure(window, level, cleared)
+            seen.append(
+                SeenFault(
+                    fault_disturbance(self.streams, sighting.fault).start,
+                    tuple(numbers[self.measured[sighting.channel]].tolist()),
+                    sighting.depth,
+                    sighting.variance,
+                    sighting.age,
+                    *opening_odds(self.network, steps.get(cleared)),
+                    tuple(numbers[machine_buses[meter.visible]].tolist()) if swings else (),
+                    *(swings or (np.zeros(0), np.zeros(0))),
+                )
+            )
+        return seen

@@ -1,7 +1,7 @@
 """What a lasting step was: a branch opening, or power lost or gained at a bus. Machines may do anything meanwhile."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Explanations:
     _signatures: Array  # (3, candidates, columns)
     _currents: Array  # (candidates, 2)
 
-    @property
+    @cached_property
     def probability(self) -> Array:
         """What is left over is the probability that only machines moved."""
         score = self.log_odds - np.log(len(self.log_odds))
@@ -42,7 +42,6 @@ class TripFinder:
     """`bus` is the network's bus for each column; the first columns are measured, with the given `noise`."""
 
     def __init__(self, impedance: Impedance, bus: Array, noise: Array, machines: Array) -> None:
-        self.elements = impedance.elements
         self._impedance, self._bus, self._noise = impedance, bus, noise
         whitened = machines[: len(noise)] / noise[:, None]
         self._power, mixtures = principal_axes(whitened, len(noise), 0)
@@ -59,8 +58,12 @@ class TripFinder:
         ratio = MACHINE_MOVES[:, None] ** 2 * self._power / variance
         taken = ratio / (1 + ratio)  # (moves, axes)
         base = -0.5 * ((seen @ seen - taken @ along**2) / variance + np.log1p(ratio).sum(axis=1))
-        pull = ((whitened @ seen)[..., None] - projected @ (taken * along).T) / variance  # (3, candidates, moves)
-        (own, cross_0, cross_1, power_0, across, power_1) = (gram[0][..., None] - gram[1] @ taken.T) / variance
+        pull = (
+            (whitened @ seen)[..., None] - (projected @ (taken * along).T).reshape(3, -1, len(taken))
+        ) / variance  # (3, candidates, moves)
+        (own, cross_0, cross_1, power_0, across, power_1) = (
+            gram[0][..., None] - (gram[1] @ taken.T).reshape(6, -1, len(taken))
+        ) / variance
         left_0, left_1 = pull[1] - cross_0, pull[2] - cross_1
         determinant = np.maximum((1 + power_0) * (1 + power_1) - across**2, 1)
         currents = np.stack([(1 + power_1) * left_0 - across * left_1, (1 + power_0) * left_1 - across * left_0])
@@ -87,7 +90,12 @@ class TripFinder:
         projected = whitened @ self._axes
         pairs = list(zip(*np.triu_indices(3), strict=True))
         whole = np.array([np.einsum("ij,ij->i", whitened[a], whitened[b]) for a, b in pairs])
-        return signatures, whitened, projected, [whole, np.array([projected[a] * projected[b] for a, b in pairs])]
+        return (
+            signatures,
+            whitened,
+            np.vstack(projected),
+            [whole, np.vstack([projected[a] * projected[b] for a, b in pairs])],
+        )
 
     def _opening(self, chosen: Array) -> tuple[Array, Array]:
         """The change of voltage at the case's flow, and for a typical error in that flow."""
@@ -116,10 +124,10 @@ class TripFinder:
         return np.zeros_like(free), free
 
 
-def explain_steps(window: Window, levels: Levels, finder: TripFinder) -> list[Explanations | None]:
-    """For each of the window's changes, what it may have been; None if no scan followed it."""
+def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFinder) -> list[Explanations | None]:
+    """What each of the window's changes, from the SCADA buses' `level`, may have been; None if no scan followed."""
     scans, pmus = window.scans, len(window.pmu_level)
-    before, count_before = np.concatenate([np.zeros(pmus), levels.refined(window)]), levels.worth(window)
+    before, count_before = np.concatenate([np.zeros(pmus), level]), levels.worth(window)
     explained: list[Explanations | None] = []
     for start, stop in zip(window.change_frames, [*window.change_frames[1:], window.length], strict=False):
         inside = (scans.frame >= start) & (scans.frame < stop) & scans.valid
