@@ -1,6 +1,6 @@
 # Simulate a set of grid events with ANDES, for `hdem run system.events=FILE`.
 #
-#   hdem simulate                                        # the IEEE 14-bus case that ANDES ships
+#   hdem simulate                                        # the 140-bus NPCC case that ANDES ships
 #   hdem simulate case=grid.raw dynamics=grid.dyr out=grid.h5
 #   hdem simulate events=30 kinds=[line_fault,load_trip] seed=1
 defaults:

@@ -22,7 +22,7 @@ def test_a_seed_names_one_set_whatever_the_workers_and_the_files_names(tmp_path,
     main(["simulate", "events=5", "workers=1", kinds, *SHORT])
     assert "Redrew" in capsys.readouterr().out
     alone = read_event_set(next(tmp_path.glob("outputs/simulate/*/events.h5")))
-    assert (alone.vm.shape, tuple(alone.kinds), alone.case) == ((5, 30, 14), KINDS, "ieee14")
+    assert (alone.vm.shape, tuple(alone.kinds), alone.case) == ((5, 30, 140), KINDS, "npcc")
 
     for source, name in zip(shipped_example(), ("Réseau [1], a.RAW", "Réseau [1], a.DYR"), strict=True):
         (tmp_path / name).write_text(source.read_text() + "\n\n", encoding="utf-8-sig", newline="\r\n")

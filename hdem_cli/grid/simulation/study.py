@@ -53,7 +53,7 @@ class Study:
 
 def shipped_example() -> tuple[Path, Path]:
     andes = import_extra("andes", extra="simulate")
-    return Path(andes.get_case("ieee14/ieee14.raw")), Path(andes.get_case("ieee14/ieee14.dyr"))
+    return Path(andes.get_case("npcc/npcc.raw")), Path(andes.get_case("npcc/npcc_full.dyr"))
 
 
 @contextlib.contextmanager

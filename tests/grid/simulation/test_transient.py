@@ -1,5 +1,7 @@
 from dataclasses import replace
+from pathlib import Path
 
+import andes
 import numpy as np
 import pytest
 
@@ -7,15 +9,15 @@ from hdem_cli.errors import InputError
 from hdem_cli.grid.event import KINDS, Event
 from hdem_cli.grid.simulation import transient
 from hdem_cli.grid.simulation.draw import Recipe, draw_event
-from hdem_cli.grid.simulation.study import open_study, shipped_example
+from hdem_cli.grid.simulation.study import open_study
 from hdem_cli.grid.simulation.transient import UnsoundRun, resample, run_event, simulate_event
 
-RECIPE = Recipe(KINDS, 1.5, 60, (0.9, 1.0), 0.0, (0.1, 0.2), (0.05, 0.1), (0.07, 0.1))
+RECIPE = Recipe(KINDS, 1.5, 60, (1.0, 1.03), 0.0, (0.1, 0.2), (0.05, 0.1), (0.07, 0.1))
 
 
 @pytest.fixture(scope="module")
 def study():
-    return open_study(*shipped_example())
+    return open_study(*(Path(andes.get_case(f"ieee14/ieee14.{kind}")) for kind in ("raw", "dyr")))
 
 
 def run(study, event, device):
@@ -91,7 +93,7 @@ def test_draws_keep_to_the_recipe(study, kind):
     events = [draw_event(study, RECIPE, kind, np.random.default_rng(seed))[0] for seed in range(50)]
     assert len({event.bus for event in events}) > 1
     for event in events:
-        assert 0.1 <= event.start <= 0.2 and 0.9 <= event.loading <= 1
+        assert 0.1 <= event.start <= 0.2 and 1 <= event.loading <= 1.03
         assert (event.to_bus is not None) == kind.startswith("line")
         if kind.endswith("fault"):
             assert 0.0699 < event.end - event.start < 0.1001 and 0.05 <= event.reactance <= 0.1
