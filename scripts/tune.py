@@ -33,9 +33,11 @@ FOCUS = {"focus": log_uniform(1.5, 8)}
 LOOP = {"prediction_weight": log_uniform(0.03, 3)}
 CENTRED = {
     "off_centre": log_uniform(0.01, 0.3),
-    "centred_penalty": log_uniform(0.01, 0.5),
+    "centred_penalty": log_uniform(0.02, 0.3),
     "centred_whitening": one_of(0.25, 0.5, 0.75),
-    "path_penalty": log_uniform(0.02, 0.4),
+    "centred_components": one_of(18, 32),
+    "path_penalty": log_uniform(0.008, 0.05),
+    "balance": one_of(0.0, 0.2, 0.4, 0.6),
 }
 # name: the method, its fixed settings, and the settings searched. `centred` keeps the rest of double's.
 SEARCHES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {

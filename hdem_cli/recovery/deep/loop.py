@@ -48,11 +48,13 @@ def iterate(settings: "DeepEm", windows: Windows, scans: Scans) -> Iterator[tupl
     trainer = Trainer(network, settings.learning_rate, total_steps, settings.batch, batch_rng)
     most_rows = max(settings.batch, TABLE_VALUES // max(len(scans.level), windows(scans.frames[:1]).size))
     withheld = _withheld_frames(scans, len(windows.signals))
+    scan_weights = _balanced(windows.signals, scans.frames, settings.balance if settings.net == "centred" else 0)
 
     def retrain(values: Array, predictions: list[Examples], steps: int) -> Predictor:
         rows = np.sort(frame_rng.permutation(len(scans.frames))[:most_rows])
+        examples = Examples(windows(scans.frames[rows]), scans.table(rows, values), scan_weights[rows])
         with small_matrices():
-            trainer.train([Examples(windows(scans.frames[rows]), scans.table(rows, values), 1.0), *predictions], steps)
+            trainer.train([examples, *predictions], steps)
         return Predictor(deepcopy(network), windows)
 
     # A random network's predictions would swamp the scans, so iteration 0 fits the scans alone.
@@ -79,6 +81,13 @@ def _build_network(settings: "DeepEm", signals: int, buses: int, rng: np.random.
     if settings.net == "plain":
         return Perceptron(window, sizes, settings.penalty, settings.focus, rng)
     return CentredPerceptron(window, sizes, settings.centred_penalty, settings.off_centre, settings.path_penalty, rng)
+
+
+def _balanced(signals: Array, frames: Array, power: float) -> Array:
+    """Weights that fall with a frame's size, so that a few scans inside faults do not set every slope."""
+    energy = np.einsum("fs,fs->f", signals, signals)
+    weights = (1 + energy[frames] / (energy.mean() or 1)) ** -power
+    return weights / weights.mean()
 
 
 def _withheld_frames(scans: Scans, frames: int) -> Array:

@@ -33,6 +33,8 @@ class DeepEm(Reduction):
     path_penalty: float
     centred_penalty: float
     centred_whitening: float
+    centred_components: int
+    balance: float
     first_steps: int
     iterations: int
     steps: int
@@ -52,13 +54,14 @@ class DeepEm(Reduction):
         require("method.hidden", self.hidden, isinstance(self.hidden, list | tuple), "a list of widths, as in [64,64]")
         for width in self.hidden:
             require_whole("method.hidden", width, 1, 4_096)
-        for name in ("first_steps", "steps", "batch"):
+        for name in ("first_steps", "steps", "batch", "centred_components"):
             require_whole(f"method.{name}", getattr(self, name), 1)
         require_whole("method.iterations", self.iterations, 0)
         require_whole("method.noise_components", self.noise_components, 0, 10)
         for name in ("penalty", "focus", "off_centre", "path_penalty", "centred_penalty", "prediction_weight"):
             require_number(f"method.{name}", getattr(self, name), 0, 1e6)
-        require_number("method.centred_whitening", self.centred_whitening, 0, 1)
+        for name in ("centred_whitening", "balance"):
+            require_number(f"method.{name}", getattr(self, name), 0, 1)
         require_number("method.learning_rate", self.learning_rate, 0, 1, strict=True)
 
     def fit(
@@ -67,8 +70,8 @@ class DeepEm(Reduction):
         from hdem_cli.recovery.deep.loop import iterate
 
         pmu_values, scans = fill_gaps(measurements.pmu), match_scans(measurements)
-        whitening = self.centred_whitening if self.net == "centred" else self.whitening
-        signals = Reduction(components=self.components, whitening=whitening).reduce(pmu_values)
+        centred = Reduction(components=self.centred_components, whitening=self.centred_whitening)
+        signals = (centred if self.net == "centred" else self).reduce(pmu_values)
         windows = Windows(signals, measurements.pmu.records, self.window)
         # A caller that listens to the iterations shows its own progress.
         hidden_bar = True if on_iteration else None

@@ -21,7 +21,7 @@ from hdem_cli.settings import require
 class Examples:
     windows: Array  # (rows, window, signals)
     targets: Array  # (rows, buses); NaN where a bus was not read
-    weight: float  # of their mean squared error in the loss
+    weight: float | Array  # in the loss, of all rows or of each
 
 
 class Trainer:
@@ -48,7 +48,8 @@ class Trainer:
             rows, draws_per_step = self._draw_batches(group.windows, steps)
             batches.append(first_row + rows)
             known = ~np.isnan(group.targets)
-            weights.append(known * (group.weight / (2 * known.sum() * draws_per_step[:, None])).astype(np.float32))
+            by_row = group.weight / (2 * known.sum() * draws_per_step)
+            weights.append(known * by_row[:, None].astype(np.float32))
             first_row += len(group.windows)
         windows = self._tensor([group.windows for group in groups])
         targets = self._tensor([group.targets for group in groups]).nan_to_num_()
