@@ -42,8 +42,9 @@ def as_name(cell: str) -> str:
 
 
 def folded(name: str) -> str:
-    """A name without its letter case and spacing, for comparing."""
-    return name.replace(" ", "").replace("_", "").casefold()
+    """A name without its letter case and spacing, for comparing. "1_11" and "11_1" stay apart."""
+    spaced = name.casefold().replace("_", " ")
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced) if " " in spaced else spaced
 
 
 def kind_of(cell: str) -> str:

@@ -74,6 +74,7 @@ def combine(
         if others:
             traces = {place: changed.get(place) or stream.trace(place) for place in (first, *others)}
             changed[first] = _one_bus(stream, traces, names[first], notes)
+    notes.list_channels("Combined from several channels", [names[own[0]] for own in members.values() if len(own) > 1])
     firsts = [places[0] for places in members.values()]
     for place in firsts:
         if stream.channels[place].name != names[place]:

@@ -53,7 +53,7 @@ def _quantum(values: Array) -> float:
     sample = values[:: 1 + len(values) // 200]
     floor = 1.2e-7 * np.abs(sample).max()
     units = 10.0 ** -np.arange(10)
-    fits = np.abs(sample / units[:, None] - np.rint(sample / units[:, None])).max(axis=1) < 1e-3
+    fits = np.abs(sample / units[:, None] - np.rint(sample / units[:, None])).max(axis=1) < 1e-5
     return float(max(floor, units[fits].max(initial=0)))
 
 

@@ -23,16 +23,16 @@ def date_order(sheets: Sequence[Sheet], dayfirst: bool | None) -> stamps.DateOrd
     """What the files' first stamps say about how to read one another's."""
     if dayfirst not in (None, True, False):
         raise InputError(f"dayfirst={dayfirst} should be true or false")
-    firsts = [
-        (sheet, next((row[column] for row in sheet.sample if row[column]), ""))
-        for sheet in sheets
-        if (column := sheet.layout.time if sheet.layout.date is None else sheet.layout.date) is not None
-    ]
+    firsts = []
+    for sheet in sheets:
+        time = sheet.layout.time
+        for column in time.stamps[:1] if time.date is None else [time.date]:
+            firsts.append((sheet, next((row[column] for row in sheet.sample if row[column]), "")))
     nearby, orders = [], set()
     for sheet, cell in firsts if any(stamps.DAY_MONTH.match(cell) for _, cell in firsts) else ():
         orders.add(stamps.own_order(cell) if "." not in cell[:6] else None)
         with suppress(InputError):  # it is in doubt itself
-            split = stamps.split_stamps(pd.Series([cell]), sheet.decimal, sheet.layout.is_dated)
+            split = stamps.split_stamps(pd.Series([cell]), sheet.decimal, sheet.layout.time.is_dated)
             nearby.append(stamps.join_stamps([split], "", stamps.DateOrder(), sheet.name)[0][0])
     orders.discard(None)
     return stamps.DateOrder(dayfirst, nearby, orders.pop() if len(orders) == 1 else None)
@@ -74,7 +74,7 @@ class Gatherer:
     def _put_on_clock(self, table: Table, first: Sheet) -> None:
         sheet, zone = table.sheet, self.zone
         if table.style.kind == "date" and not table.style.zone:
-            zone = UTC if "utc" in sheet.layout.heading(sheet.layout.time) else zone
+            zone = UTC if "utc" in sheet.layout.time_heading else zone
             if zone:
                 known = ~np.isnan(table.time)
                 table.time[known] = to_utc(table.time[known], zone, sheet.name)
@@ -90,7 +90,7 @@ class Gatherer:
             table.time.round(6, out=table.time)
 
     def _to_frames(self, table: Table) -> Frames:
-        rows = sparse.make_dense(table, self.wanted) if table.sheet.layout.keys else np.arange(len(table.time))
+        rows = np.arange(len(table.time)) if table.sheet.layout.is_wide else sparse.make_dense(table, self.wanted)
         notes, names = table.notes, [channel.short_name for channel in table.channels]
         stamped = Frames(table.channels, table.time, table.values, rate=np.nan)
         table.values = np.zeros(0)

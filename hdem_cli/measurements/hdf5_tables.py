@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hdem_cli.errors import InputError
-from hdem_cli.measurements.layout import is_time_heading
+from hdem_cli.measurements.time_columns import is_time_heading
 from hdem_cli.measurements.types import Array
 
 _LAYOUTS = "a `time` dataset beside one dataset a channel, or beside `bus` (names) and `vm` (frames x buses)"

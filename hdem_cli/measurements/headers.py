@@ -108,12 +108,15 @@ def describe_channels(rows: Sequence[Sequence[str]]) -> list[Channel]:
     spelt = {words_of(name) for name in names if "v" in name.lower()}
     channels = []
     for name, short_name, *cells in zip(names, short_names, *rows, strict=True):
-        is_lettered = lettered and words_of(name)[:-1] in lettered and len("".join(words_of(name)[-1:])) == 1
-        if is_lettered or (name.isdigit() and len(cells) == 1):
-            channels.append(Channel(name, name, UNKNOWN, "", tuple(cells)))
+        if name.isdigit() and len(cells) == 1:
+            channels.append(Channel(name, name, UNKNOWN, "", (name,)))
             continue
+        words = words_of(name) or ("",)
+        meanings = _by_neighbours(words, spelt) | (
+            {words[-1]: "d"} if words[:-1] in lettered and len(words[-1]) == 1 else {}
+        )
         qualified = " ".join([name, *(cell for cell in cells if cell != name and not _names_a_place(cell))])
-        readings = (_read(text, _by_neighbours(words_of(name), spelt)) for text in (qualified, *cells))
+        readings = (_read(text, meanings) for text in (qualified, *cells))
         quantity, unit, is_certain = next((reading for reading in readings if reading[0]), (UNKNOWN, "", True))
         unit = "V" if quantity == VOLTAGE and not unit and "V" in cells[1:] else unit
         channels.append(

@@ -1,7 +1,6 @@
-"""Where a table's header ends, and which columns tell the time."""
+"""Where a table's header ends, and what each of its columns holds."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -21,38 +20,29 @@ from hdem_cli.measurements.cells import (
 )
 from hdem_cli.measurements.headers import OTHER, UNKNOWN, Channel, describe_channels, words_of
 from hdem_cli.measurements.tags import find_keys
-
-_TIME_WORDS = re.compile(
-    "times?|timestamps?|datetime|date|stamp|epoch|t|ts|soc|sec(ond)?s?|utc|(uhr)?zeit(stempel)?|datum|tiempo|fecha|temps"
-)
-_TIME_TRIMMINGS = re.compile(
-    "[muµn]?s|msec|min|h|(milli|micro|nano)seconds|minutes|hours|unix|local|gmt|gps|iso|and|in|of|day"
-    "|sim|simulation|elapsed|relative|sample|scan|event|source|pmu|scada"
-)
-_FRACTION = re.compile(r"ms|msec|milli(second)?s?|frac(tion)?(sec(ond)?)?")
+from hdem_cli.measurements.time_columns import TimeColumns, find_time_columns, is_time_heading
 
 
 @dataclass(frozen=True)
 class Layout:
     header: Rows  # the row likeliest to hold the names comes first
     first_row: int  # of the data, counting from 0
-    time: int | None
-    date: int | None  # the day, where `time` holds only the time of day
-    fraction: int | None  # parts of a second, to add to `time`
-    is_dated: bool  # stamps are dates or times of day, not numbers
+    time: TimeColumns
     keys: list[int]  # in a long table, the columns that name a row's channel
     values: list[int]
     channels: list[Channel]  # what the header says of each of `values`
 
-    def heading(self, column: int | None) -> str:
-        return "" if column is None else " ".join(row[column] for row in self.header).lower()
+    @property
+    def is_wide(self) -> bool:
+        """Whether each row is one instant of every channel."""
+        return not self.keys and len(self.time.stamps) < 2
 
+    def heading(self, column: int) -> str:
+        return " ".join(row[column] for row in self.header).lower()
 
-def is_time_heading(cell: str) -> bool:
-    if not _TIME_WORDS.search(cell.lower()):
-        return False
-    words = [word for word in words_of(re.sub(r"[(\[].*[)\]]", "", cell)) if not _TIME_TRIMMINGS.fullmatch(word)]
-    return bool(words) and all(map(_TIME_WORDS.fullmatch, words))
+    @property
+    def time_heading(self) -> str:
+        return "".join(map(self.heading, self.time.stamps[:1]))
 
 
 def find_layout(rows: Rows, source: str, header_rows: int | None = None) -> Layout:
@@ -70,12 +60,9 @@ def find_layout(rows: Rows, source: str, header_rows: int | None = None) -> Layo
         raise InputError(f"{source} has no header; add a first row that names the time column and each channel")
     body = [row for row in rows[first_row:] if any(row)]
     titles = [re.sub(r"[\W_]", "", next(filter(None, cells), "")).lower() for cells in zip(*header, strict=True)]
-    date = fraction = None
-    if time is not None:
-        time, date = _time_and_date(body, time, header[0])
-        fraction = next((at for at, title in enumerate(titles) if at != time and _FRACTION.fullmatch(title)), None)
-    others = [column for column in range(len(titles)) if column not in (time, date, fraction)]
-    keys = [] if time is None else find_keys(body, titles, others, time)
+    clock = TimeColumns() if time is None else find_time_columns(body, header[0], titles, time)
+    others = sorted(set(range(len(titles))) - set(clock.all))
+    keys = find_keys(body, titles, others, clock.stamps[0]) if len(clock.stamps) == 1 else []
     values = [column for column in others if column not in keys and any(row[column] for row in header)]
     if unnamed := [at for at in others if at > (time or 0) and not titles[at] and at not in {*keys, *values}]:
         _refuse_unnamed(body, unnamed, source)
@@ -83,14 +70,13 @@ def find_layout(rows: Rows, source: str, header_rows: int | None = None) -> Layo
     for place, column in enumerate(values):
         if not channels[place].quantity and _holds_remarks(body, column):
             channels[place] = replace(channels[place], quantity=OTHER, is_certain=False)
-    is_dated = time is not None and usual_kind(body, time) == "date"
-    return Layout(header, first_row, time, date, fraction, is_dated, keys, values, channels)
+    return Layout(header, first_row, clock, keys, values, channels)
 
 
 def _holds_remarks(body: Rows, column: int) -> bool:
     cells = (row[column] for row in body if row[column])
     first = next(cells, "0")
-    return all(kind_of(cell) == "text" and not is_failed_reading(cell) for cell in chain([first], cells))
+    return all(kind_of(cell) != "number" and not is_failed_reading(cell) for cell in chain([first], cells))
 
 
 def _refuse_unnamed(body: Rows, columns: list[int], source: str) -> None:
@@ -129,13 +115,14 @@ def _by_first_column(rows: Rows, tail: Rows, header_rows: int | None) -> tuple[i
     start = header_rows or next(
         (at for at, row in enumerate(rows) if kind_of(row[column]) == kind and sum(map(bool, row)) >= fewest_cells), 0
     )
-    if kind == "date":
+    heading = rows[start - 1][column] if start else ""
+    if kind == "date" or "time" in words_of(heading):
         return start, column
     cells = pd.Series([row[column] for row in rows[start:] if any(row)])
     steps = np.diff(parse_numbers(cells, "," if cells.str.contains(",").any() else ".")[0])
     rises = steps[steps > 0]
     is_even = len(rises) and np.mean(steps >= 0) > 0.95 and np.mean(np.abs(rises / np.median(rises) - 1) < 0.15) > 0.5
-    is_channel = start > 0 and describe_channels([[rows[start - 1][column]]])[0].quantity not in (UNKNOWN, OTHER)
+    is_channel = describe_channels([[heading]])[0].quantity not in (UNKNOWN, OTHER)
     return start, column if is_even and not is_channel else None
 
 
@@ -149,8 +136,8 @@ def _header(rows: Rows, time: int | None) -> Rows:
     if len(timed) > 1 and rows[timed[0]][1:3] == ["1", "2"] and "[" in rows[timed[1]][1]:
         rows, timed = rows[timed[1] :], [0]  # PSS/E numbers its channels above their names
     main = timed[0] if timed else len(rows) - 1
-    above = [_fill_merged(row, rows[main], time) for row in rows[:main] if not _is_note(row)]
-    return [_fill_merged(rows[main], rows[min(main + 1, len(rows) - 1)], time), *rows[main + 1 :], *reversed(above)]
+    above = [_fill_merged(row, rows[main]) for row in rows[:main] if not _is_note(row)]
+    return [_fill_merged(rows[main], rows[min(main + 1, len(rows) - 1)]), *rows[main + 1 :], *reversed(above)]
 
 
 def _is_note(row: Sequence[str]) -> bool:
@@ -162,26 +149,10 @@ def _is_note(row: Sequence[str]) -> bool:
     )
 
 
-def _fill_merged(row: Sequence[str], below: Sequence[str], time: int | None) -> list[str]:
+def _fill_merged(row: Sequence[str], below: Sequence[str]) -> list[str]:
     """A spreadsheet writes a merged cell's text above its first column only."""
-    filled, left = [], ""
-    for column, (cell, under) in enumerate(zip(row, below, strict=True)):
-        left = cell if cell and column != time else left
-        filled.append(cell or (left if under and column != time else ""))
+    filled = list(row)
+    for column in range(1, len(row)):
+        if not row[column] and below[column] and not is_time_heading(filled[column - 1]):
+            filled[column] = filled[column - 1]
     return filled
-
-
-def _time_and_date(body: Rows, time: int, names: Sequence[str]) -> tuple[int, int | None]:
-    """The column of times, and that of days if they are apart."""
-    columns = {time, min(time + 1, len(names) - 1), *(at for at, name in enumerate(names) if is_time_heading(name))}
-    samples = {
-        column: Counter(row[column] for row in body if kind_of(row[column]) == "date").most_common(1)[0][0]
-        for column in sorted(columns)
-        if usual_kind(body, column) == "date"
-    }
-    days = [column for column, cell in samples.items() if ":" not in cell or cell.endswith(" 00:00:00")]
-    hours = [column for column, cell in samples.items() if re.match(r"\d\d?:", cell)]
-    if days and hours:
-        return hours[0], days[0]
-    timed = [column for column, cell in samples.items() if ":" in cell]
-    return timed[0] if timed and time not in timed else time, None

@@ -35,7 +35,7 @@ def read_measurements(
     mapping, zones = read_channel_map(channels), parse_zones(timezone)
     pmu_sheets, scada_sheets = open_sheets(pmu, "pmu"), open_sheets(scada, "scada")
     for sheet in pmu_sheets + scada_sheets:
-        if sheet.layout.time is None:
+        if not sheet.layout.time.stamps:
             raise InputError(f"{sheet.name} has no time column; head it `time`")
     order, notes = date_order(pmu_sheets + scada_sheets, dayfirst), Notes()
     pmu_reader = VoltageReader("pmu", mapping, zones[0], order, notes)

@@ -37,7 +37,7 @@ def read_series(
 ) -> SeriesInputs:
     """Read every channel that holds measurements, or those that `channels` lists. Gaps are NaN."""
     mapping, notes, sheets = read_channel_map(channels), Notes(), open_sheets(source, "data")
-    if any(sheet.layout.time is None for sheet in sheets):
+    if not all(sheet.layout.time.stamps for sheet in sheets):
         notes.lines.append("There is no time column, so each row counts as one second")
     gatherer = Gatherer(_measured, parse_zones(timezone)[0], date_order(sheets, dayfirst), notes)
     frames = gatherer.frames(sheets)

@@ -12,9 +12,10 @@ from hdem_cli.errors import InputError
 from hdem_cli.measurements import delimited, limits
 from hdem_cli.measurements.cells import Rows, decimal_mark, tidy
 from hdem_cli.measurements.headers import STATUS
-from hdem_cli.measurements.layout import Layout, find_layout, is_time_heading
+from hdem_cli.measurements.layout import Layout, find_layout
 from hdem_cli.measurements.limits import check_size
 from hdem_cli.measurements.sources import HDF5_SUFFIXES, PARQUET_SUFFIXES, Source, list_files
+from hdem_cli.measurements.time_columns import is_time_heading
 
 _CELLS_AT_ONCE = 3_000_000
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 10_000
@@ -55,7 +56,7 @@ def _open_file(path: Path, label: str) -> Sheet:
 
 
 def _decimal(rows: Rows, layout: Layout, separator: str, name: str) -> str:
-    columns = [*layout.values[:200], *([layout.time] if layout.time is not None else [])]
+    columns = [*layout.values[:200], *layout.time.stamps[:1]]
     mark = decimal_mark(
         (row[column] for row in rows[:: 1 + len(rows) * len(columns) // 2000] for column in columns), separator
     )
@@ -84,7 +85,7 @@ def _open_text(path: Path, label: str) -> Sheet:
             count = sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 24), b""))
         check_size(str(path), frames=count - layout.first_row)
     width = max(place + 1 for row in layout.header for place, cell in enumerate(row) if cell)
-    width = max(width, *(column + 1 for column in [*layout.values, layout.time or 0]))
+    width = max(width, *(column + 1 for column in [*layout.values, *layout.time.all, 0]))
     pieces = partial(_read_text, path, layout, separator, decimal, width, max(width, len(rows[0])) + 1)
     return Sheet(str(path), label, layout, sample, decimal, layout.first_row + 1, pieces)
 
@@ -92,7 +93,7 @@ def _open_text(path: Path, label: str) -> Sheet:
 def _read_text(
     path: Path, layout: Layout, separator: str, decimal: str, width: int, room: int
 ) -> Iterator[pd.DataFrame]:
-    as_text = [*layout.keys, *([layout.time, layout.date] if layout.is_dated else [])]
+    as_text = [*layout.keys, *(layout.time.all if layout.time.is_dated else [])]
     as_text += [
         column for column, channel in zip(layout.values, layout.channels, strict=True) if channel.quantity == STATUS
     ]
@@ -107,13 +108,13 @@ def _read_text(
             skip_blank_lines=False,  # so that row numbers stay the file's
             skipinitialspace=True,
             decimal=decimal if decimal != separator else ".",
-            dtype={column: object for column in as_text if column is not None} or None,
+            dtype=dict.fromkeys(as_text, object) or None,
             keep_default_na=False,
             na_values=[""],
             chunksize=max(1, _CELLS_AT_ONCE // room // (3 if layout.keys else 1)),
             low_memory=False,
         ):
-            if (spilt := piece.iloc[:, width].notna() & piece[layout.time or 0].notna()).any():
+            if (spilt := piece.iloc[:, width].notna() & piece[min(layout.time.stamps, default=0)].notna()).any():
                 raise delimited.too_many_cells(str(path), spilt.idxmax() + layout.first_row + 1)
             yield piece
 

@@ -16,6 +16,7 @@ from hdem_cli.measurements.notes import Notes
 from hdem_cli.measurements.sheets import Sheet
 from hdem_cli.measurements.status import blank_flagged, governed_by, status_words
 from hdem_cli.measurements.tags import Tags, value_columns
+from hdem_cli.measurements.time_columns import TimeColumns
 from hdem_cli.measurements.types import Array
 
 Wanted = Callable[[Sequence[Channel]], list[int]]
@@ -28,7 +29,7 @@ class Table:
 
     sheet: Sheet
     style: stamps.Style
-    time: Array  # of each row; NaN for a row that has none
+    time: Array  # of each row, NaN if it has none; a row with several time columns counts once for each
     channels: list[Channel]
     values: Array
     row: Array
@@ -36,7 +37,7 @@ class Table:
     notes: Notes
 
     def where(self, row: int) -> str:
-        return f"{self.sheet.name}, row {row + self.sheet.first_number}"
+        return f"{self.sheet.name}, row {row // max(1, len(self.sheet.layout.time.stamps)) + self.sheet.first_number}"
 
 
 class _Growing:
@@ -77,38 +78,42 @@ class _Values:
 
 
 def read_table(sheet: Sheet, wanted: Wanted, sparse: bool, order: stamps.DateOrder) -> Table:
-    """Read the columns that are `wanted`. A long table is always sparse, and holds every tag."""
+    """Read the columns that are `wanted`. Only a wide table can be dense. A long one holds every tag."""
     layout, notes = sheet.layout, Notes()
     places = (value_columns if layout.keys else wanted)(layout.channels) if layout.channels else []
     if not places:
         raise InputError(f"{sheet.name} has no column of values")
-    reader, width, sparse = _Values(sheet, places), len(places), sparse or bool(layout.keys)
+    reader, width, sparse = _Values(sheet, places), len(places), sparse or not layout.is_wide
+    clocks = max(1, len(layout.time.stamps))
+    clock = (np.searchsorted(layout.time.stamps, np.array(layout.values)[places]) - 1).clip(0)  # of each column
     values, row, channel = _Growing(float, *[width] * (not sparse)), _Growing(np.int32), _Growing(np.int32)
     tags, splits, holds_values, rows_read = Tags(), [], [], 0
     lost = {UNREADABLE: np.zeros(0, int), FLAGGED: np.zeros(0, int)}
     for piece in sheet.pieces():
         numbers, losses = reader.read(piece)
         splits.append(_split_time(piece, sheet, rows_read))
-        holds_values.append(~np.isnan(numbers).all(axis=1))
-        counted, owners = ~np.isnan(splits[-1].numbers), np.broadcast_to(np.arange(width), numbers.shape)
+        is_number = ~np.isnan(numbers)
+        holds_values.append(np.column_stack([is_number[:, clock == own].any(axis=1) for own in range(clocks)]).ravel())
+        timed = ~np.isnan(splits[-1].numbers)
+        counted, owners = timed.reshape(-1, clocks)[:, clock], np.broadcast_to(np.arange(width), numbers.shape)
         if layout.keys:
-            tag = tags.number(piece[layout.keys], counted)
-            notes.count("row with no tag", [sheet.label], [int(np.sum(counted & holds_values[-1] & (tag < 0)))])
-            counted, owners = tag >= 0, tag[:, None] * width + owners
+            tag = tags.number(piece[layout.keys], timed)
+            notes.count("row with no tag", [sheet.label], [int(np.sum(timed & holds_values[-1] & (tag < 0)))])
+            counted, owners = counted & (tag >= 0)[:, None], tag[:, None] * width + owners
         for reason, where in losses.items():
-            counts = np.bincount(owners[where & counted[:, None]], minlength=len(lost[reason]))
+            counts = np.bincount(owners[where & counted], minlength=len(lost[reason]))
             lost[reason] = counts + np.pad(lost[reason], (0, len(counts) - len(lost[reason])))
         if sparse:
             # A long table's missing readings stay, since in PMU data they still mark frames.
-            present = counted[:, None] & (~np.isnan(numbers) | bool(layout.keys))
+            rows, columns = present = np.nonzero(counted & (is_number | bool(layout.keys)))
             numbers = numbers[present]
-            row.extend(np.nonzero(present)[0] + rows_read)
+            row.extend(rows_read + clocks * rows + clock[columns])
             channel.extend(owners[present])
         values.extend(numbers)
-        rows_read += len(piece)
+        rows_read += len(timed)
         check_size(sheet.name, channels=len(tags.cells) * width, values=values.array.size)
 
-    time, style = stamps.join_stamps(splits, layout.heading(layout.time), order, sheet.name)
+    time, style = stamps.join_stamps(splits, layout.time_heading, order, sheet.name)
     channels = [layout.channels[place] for place in places]
     table = Table(sheet, style, time, channels, values.array, row.array, channel.array, notes)
     _check_times(table, np.concatenate(holds_values))
@@ -121,19 +126,25 @@ def read_table(sheet: Sheet, wanted: Wanted, sparse: bool, order: stamps.DateOrd
     return table
 
 
+def _stamps(piece: pd.DataFrame, time: TimeColumns) -> pd.Series:
+    """The time column, or several in the order that one reads their cells."""
+    if len(time.stamps) > 1:
+        return pd.Series(piece[list(time.stamps)].to_numpy().ravel())
+    if time.date is None:
+        return piece[time.stamps[0]]
+    return piece[time.date].astype("str").str.removesuffix(" 00:00:00") + " " + piece[time.stamps[0]].astype("str")
+
+
 def _split_time(piece: pd.DataFrame, sheet: Sheet, rows_read: int) -> stamps.Split:
-    layout = sheet.layout
-    if layout.time is None:
+    time = sheet.layout.time
+    if not time.stamps:
         return stamps.Split(np.where(piece.isna().all(axis=1), np.nan, rows_read + np.arange(len(piece))))
-    column = piece[layout.time]
-    if layout.date is not None:
-        column = piece[layout.date].astype("str").str.removesuffix(" 00:00:00") + " " + column.astype("str")
-    split = stamps.split_stamps(column, sheet.decimal, layout.is_dated)
-    if layout.fraction is None or (split.numbers % 1 > 0).any():
+    split = stamps.split_stamps(_stamps(piece, time), sheet.decimal, time.is_dated)
+    if time.fraction is None or (np.modf(split.numbers)[0] > 0).any():
         return split
-    fraction = to_numbers(piece[[layout.fraction]], sheet.decimal)[0][:, 0]
+    fraction = to_numbers(piece[[time.fraction]], sheet.decimal)[0][:, 0]
     # C37.118 counts FRACSEC up to a TIME_BASE that exports leave out: usually a million, at most 2 ** 24.
-    bases = (1, 1e3, 1e6, 2**24) if "frac" in layout.heading(layout.fraction) else (1e3,)
+    bases = (1, 1e3, 1e6, 2**24) if "frac" in sheet.layout.heading(time.fraction) else (1e3,)
     time_base = next((base for base in bases if not (fraction >= base).any()), bases[-1])
     return replace(split, numbers=split.numbers + fraction / time_base)
 
@@ -144,8 +155,9 @@ def _check_times(table: Table, holds_values: Array) -> None:
     untimed = np.flatnonzero(np.isnan(table.time) & holds_values)
     rows_read = 0
     for piece in table.sheet.pieces() if len(untimed) else ():
-        rows = untimed[(untimed >= rows_read) & (untimed < rows_read + len(piece))]
-        for row, cell in zip(rows, piece[table.sheet.layout.time].iloc[rows - rows_read], strict=True):
+        cells = _stamps(piece, table.sheet.layout.time)
+        rows = untimed[(untimed >= rows_read) & (untimed < rows_read + len(cells))]
+        for row, cell in zip(rows, cells.iloc[rows - rows_read], strict=True):
             if re.fullmatch(r"\d\d:\d\d\.\d", tidy(cell)):
                 raise InputError(
                     f"{table.where(row)}: a spreadsheet has cut the time to {tidy(cell)} and lost its date and"
@@ -155,7 +167,7 @@ def _check_times(table: Table, holds_values: Array) -> None:
                 raise InputError(
                     f"{table.where(row)}: cannot read the time {tidy(cell)!r}; write it as 2024-01-31 10:00:00.033"
                 )
-        rows_read += len(piece)
+        rows_read += len(cells)
     table.notes.count("row with no time", [table.sheet.label], [len(untimed)])
     if np.isnan(table.time).all():
         raise InputError(f"{table.sheet.name} has no row with a time")

@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hdem_cli.measurements.reading import read_measurements
 from hdem_cli.measurements.types import Array, Recovery
@@ -38,9 +39,9 @@ def dynamic_factors(table: Array, pmus: int) -> Array:
 
     for first in range(pmus, table.shape[1], FACTOR_GROUP):
         group = slice(first, first + FACTOR_GROUP)
-        observed = np.hstack([table[:, :pmus], table[:, group]])
+        observed = pd.DataFrame(np.hstack([table[:, :pmus], table[:, group]]))
         model = DynamicFactorMQ(observed, factors=1, factor_multiplicities=5, idiosyncratic_ar1=False)
-        table[:, group] = model.fit(maxiter=5, disp=False).predict(information_set="smoothed")[:, pmus:]
+        table[:, group] = model.fit(maxiter=5, disp=False).predict(information_set="smoothed").iloc[:, pmus:]
     return table
 
 

@@ -91,6 +91,11 @@ def test_a_bus_with_both_sources_is_taken_from_the_pmu(pmu, scada, assert_clean,
     assert_clean(read_measurements(pmu, scada.assign(**{name: 230.0})))
 
 
+def test_names_that_differ_only_in_where_their_digits_part(pmu, scada):
+    inputs = read_measurements(pmu.rename(columns={"North": "1_11"}), scada.rename(columns={"East": "11_1"}))
+    assert inputs.columns == ("1_11", "South", "11_1", "West")
+
+
 def test_scada_stands_in_for_a_pmu_with_no_reading(pmu, scada):
     inputs = read_measurements(pmu.assign(East=np.nan), scada)
     assert (inputs.measurements.scada.channels, inputs.empty) == (("East", "West"), ())

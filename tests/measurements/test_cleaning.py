@@ -165,6 +165,13 @@ def test_only_the_corners_of_interpolated_scada_count(pmu, step, offset, decimal
     np.testing.assert_allclose(found, np.interp(time, scans, values), atol=2e-5)
 
 
+def test_interpolated_scada_close_to_a_round_number(pmu):
+    scans, grid = np.arange(0, 41, 4), np.arange(41)
+    values = 1 + 2e-4 * np.random.default_rng(0).standard_normal((3, len(scans))) + [[0], [0.0123], [0.0234]]
+    table = pd.DataFrame({name: np.interp(grid, scans, row) for name, row in zip("ABC", values, strict=True)})
+    assert readings(read_measurements(pmu, table.assign(time=grid)), "A")[0].tolist() == scans.tolist()
+
+
 @pytest.mark.parametrize("decimals", [3, 4, 5, 6, 15])
 @pytest.mark.parametrize(
     "curve",

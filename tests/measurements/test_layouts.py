@@ -84,6 +84,28 @@ def test_a_point_that_begins_with_words_is_still_read(pmu, saved):
     assert np.bincount(read_measurements(pmu, saved(text)).measurements.scada.channel).tolist() == [600, 100]
 
 
+@pytest.mark.parametrize("header", ["time,A,time,B", "A,,B,\nTimestamp,Value,Timestamp,Value", "A time,A,B time,B"])
+@pytest.mark.parametrize("day", ["", "2024-03-15 14:00:"])
+def test_a_time_column_for_each_point(pmu, saved, dated, header, day):
+    text = f"{header}\n{day}00.5,1.01,{day}01.2,0.99\n{day}02.5,Bad,{day}03.2,0.98\n,,{day}05.2,0.97\n"
+    inputs = read_measurements(dated(pmu) if day else pmu, saved(text))
+    scada = inputs.measurements.scada
+    assert (scada.channels, scada.channel.tolist()) == (("A", "B"), [0, 1, 1, 1])
+    np.testing.assert_allclose([scada.time, scada.value], [[0.5, 1.2, 3.2, 5.2], [1.01, 0.99, 0.98, 0.97]])
+
+
+def test_a_time_column_for_each_pmu(pmu, scada, saved, assert_clean):
+    table = pd.concat([pmu[["time", "North"]], pmu[["time", "South"]][::-1].reset_index(drop=True)], axis=1)
+    assert_clean(read_measurements(saved(table), scada))
+    assert_clean(read_measurements(table, scada))
+
+
+def test_a_second_spelling_of_the_time_is_no_channel(pmu, scada, saved, dated, assert_clean):
+    table = dated(pmu)
+    table.insert(1, "Local time", table.time + pd.Timedelta(hours=1))
+    assert_clean(read_measurements(saved(table.assign(Received=table.time)), dated(scada)))
+
+
 def test_a_long_table_with_more_columns(pmu, scada, saved, assert_clean):
     scans = long(scada, "Tag Name", "Value").assign(Unit="pu", Quality="Good", Description="bus voltage")
     scans.insert(0, "id", range(20))
