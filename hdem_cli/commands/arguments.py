@@ -16,8 +16,7 @@ from omegaconf import OmegaConf
 from hdem_cli.errors import InputError
 from hdem_cli.resources import CONF
 
-_OVERRIDE = re.compile(r"([+~]{0,2}[A-Za-z_][\w./@-]*)=(.*)", re.DOTALL | re.ASCII)
-_DELETION = re.compile(r"~[A-Za-z_][\w./@-]*", re.ASCII)
+_OVERRIDE = re.compile(r"(\+{0,2}[A-Za-z_][\w./@-]*)=(.*)", re.DOTALL | re.ASCII)
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}$")
 _PLAIN = re.compile(r"[\w.+\-/:*]+", re.ASCII)
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
@@ -49,6 +48,8 @@ def parse(command: str, words: list[str]) -> Arguments:
     if typed.config_dir and not typed.config_dir.is_dir():
         raise InputError(f"--config-dir {typed.config_dir}: no such folder")
     overrides = [_as_override(command, word, typed.multirun) for word in typed.words]
+    if command == "report" and len({override.partition("=")[0] for override in overrides}) < len(overrides):
+        raise InputError("give one folder, in quotes if it has spaces; the runs under it are found at any depth")
     return Arguments(typed.words, overrides, typed.multirun, typed.config_dir, typed.cfg, typed.resolve)
 
 
@@ -62,8 +63,6 @@ def _as_override(command: str, word: str, multirun: bool) -> str:
     if command == "report" and (not matched or _exists(word)):
         first_key = next(key for key in OmegaConf.load(CONF / "report.yaml") if key != "defaults")
         return f"{first_key!s}={_literal(word)}"
-    if _DELETION.fullmatch(word):
-        return word
     if not matched:
         raise InputError(f'"{word}" is not key=value; put a value that has spaces in quotes, with no space beside =')
     key, value = matched.groups()

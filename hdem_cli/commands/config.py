@@ -24,7 +24,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from hdem_cli.commands.arguments import quote
 from hdem_cli.errors import InputError, import_extra
-from hdem_cli.resources import CONF
+from hdem_cli.resources import CONF, choices
 
 MAX_JOBS = 100_000
 
@@ -97,8 +97,12 @@ class App:
             group, _, choice = str(error.missing_cfg_file).rpartition("/")
             if not error.options:
                 raise InputError(str(error).splitlines()[0]) from error
-            raise InputError(f"{group}={choice} is unknown; choose from {', '.join(error.options)}") from error
+            raise _unknown_choice(group, choice, error.options) from error
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            if "Config group override must be" in str(error):
+                for group, _, value in (override.partition("=") for override in overrides):
+                    if choices(group) and value not in choices(group):
+                        raise _unknown_choice(group, value, choices(group)) from error
             if unknown := re.match(r"Could not override '([^']+)'", str(error)):
                 raise InputError(self._unknown_key(unknown[1], overrides)) from error
             cause = f": {str(error.__cause__).splitlines()[0]}" if error.__cause__ else ""
@@ -111,8 +115,8 @@ class App:
         parent, _, name = key.rpartition(".")
         node = OmegaConf.select(config, parent) if parent else None
         if isinstance(node, DictConfig):
-            choice = config.hydra.runtime.choices.get(parent)
-            owner = f"{parent}={choice}" if choice else parent
+            choice = config.hydra.runtime.choices.get(group := parent.replace(".", "/"))
+            owner = f"{group}={choice}" if choice else parent
             known = [str(child) for child in node if not str(child).startswith("_")]
         else:
             owner, name, known = f"hdem {self.command}", key, _job_keys(config)
@@ -134,6 +138,10 @@ def resolved(config: DictConfig) -> dict[str, Any]:
         }
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def _unknown_choice(group: str, choice: str, known: Sequence[str]) -> InputError:
+    return InputError(f"{group}={choice} is unknown; choose from {', '.join(known)}")
 
 
 def _job_keys(config: DictConfig) -> list[str]:

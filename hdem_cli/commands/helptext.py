@@ -47,4 +47,4 @@ def _summary(path: Path) -> str:
     """The first sentence of a file's opening comment."""
     opening = re.match(r"(?:# \S.*\n)*", path.read_text(encoding="utf-8"))
     lines = [line[2:] for line in (opening[0] if opening else "").splitlines() if not line.startswith("# @")]
-    return re.split(r"(?<=[^.]{4}\.) (?=[A-Z`])", " ".join(lines))[0]
+    return re.split(r"(?<=[^.]{4}\.) (?=\D)", " ".join(lines))[0]

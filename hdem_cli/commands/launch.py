@@ -68,7 +68,7 @@ def main() -> None:
         launch(batch)
     except KeyboardInterrupt:
         pass
-    except exits.EXPECTED as error:
+    except Exception as error:  # the launcher's own: a job's goes in its record
         print(exits.describe(error)[:2000], file=to_parent, flush=True)
         sys.exit(Batch.REFUSED)
     finally:

@@ -55,6 +55,8 @@ def test_version(capsys):
         (["run", "method=doubel"], "method=doubel is unknown; choose from .*double"),
         (["run", "-m", "method=em1,doubel"], "method=doubel is unknown"),
         (["run", "penetraton=0.1"], r"penetraton is not a key \(did you mean penetration\?\)"),
+        (["run", "system=500"], "system=500 is unknown; choose from 200bus, 500bus"),
+        (["report", "one", "two"], "give one folder"),
         (["run", "a=1", "b=2"], "is not a key; hdem run takes .*snr"),
         (["run", "method.stepz=1"], "method=double takes .*steps"),
         (["run", "method=interp", "+method.extra=1"], "unexpected keyword argument 'extra'"),

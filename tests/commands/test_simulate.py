@@ -38,6 +38,7 @@ def test_a_seed_names_one_set_whatever_the_workers_and_the_files_names(tmp_path,
     [
         (["case=absent.raw"], "absent.raw: no such file"),
         (["case=junk.raw"], "ANDES cannot read junk.raw"),
+        (["case=grid.raw", "dynamics=empty.dyr"], "empty.dyr is empty"),
         (["case=grid.raw"], "give a DYR file"),
         (["dynamics=grid.dyr"], "give case= too"),
         (["kinds=[storm]"], "kinds=storm is not allowed; use one of bus_fault"),
@@ -50,6 +51,7 @@ def test_a_seed_names_one_set_whatever_the_workers_and_the_files_names(tmp_path,
 def test_refusals_name_their_cause_and_leave_nothing(tmp_path, words, message):
     shutil.copy(shipped_example()[0], "grid.raw")
     (tmp_path / "junk.raw").write_text("not a case\n")
+    (tmp_path / "empty.dyr").touch()
     (tmp_path / "taken.h5").write_text("mine")
     with pytest.raises(SystemExit, match=message):
         main(["simulate", *words])

@@ -101,6 +101,8 @@ def open_study(case: Path, dynamics: Path | None) -> Study:
     for path in (case, dynamics):
         if path and not path.is_file():
             raise InputError(f"{path}: no such file")
+        if path and not path.stat().st_size:
+            raise InputError(f"{path} is empty")
     named = f"{case.name} with {dynamics.name}" if dynamics else case.name
     with andes_messages() as messages:
         stage = "read"
