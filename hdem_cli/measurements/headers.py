@@ -155,7 +155,7 @@ def _join_names(rows: Sequence[Sequence[str]]) -> tuple[Sequence[str], Sequence[
     """Names from the rows that name places, and the same with what else it takes to tell the columns apart."""
     if len(rows) == 1:
         return rows[0], rows[0]
-    places = [row for row in rows if 2 * sum(map(_names_a_place, row)) > sum(map(bool, row))]
+    places = [row for row in rows if 2 * sum(map(_names_a_place, row)) >= max(1, sum(map(bool, row)))]
     distinct = [row for row in places if all(row) and len(set(row)) == len(row)]
     short_names = distinct[0] if distinct else _joined(places or rows)
     return short_names, _joined([short_names, *rows])

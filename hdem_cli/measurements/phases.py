@@ -54,8 +54,13 @@ def phase_of(channel: Channel) -> Phase | None:
     return None
 
 
-def find_three_phases(channels: Sequence[Channel], buses: Mapping[int, str | None]) -> Iterator[ThreePhases]:
-    """Sets of three picked channels, those in `buses`, whose names differ only in the phase."""
+def find_three_phases(
+    channels: Sequence[Channel], buses: Mapping[int, str | None], unnamed: str
+) -> Iterator[ThreePhases]:
+    """Sets of three picked channels, those in `buses`, whose names differ only in the phase.
+
+    A set whose names tell no bus is called `unnamed`.
+    """
     magnitudes: dict[tuple[str, int, str | None], dict[int, tuple[int, Phase]]] = defaultdict(dict)
     angles: dict[str, dict[int, int]] = defaultdict(dict)
     for place, channel in enumerate(channels):
@@ -75,7 +80,7 @@ def find_three_phases(channels: Sequence[Channel], buses: Mapping[int, str | Non
         # "Plant A, B, C" are three places, but "Bus 7 A, B, C" and "L1, L2, L3 voltage" are one.
         is_one_place = re.search(r"\d", label) or (phases[0].letter == "1" and channels[places[0]].quantity)
         yield ThreePhases(
-            name=bus or bus_label(phases[0].rest) or "V",
+            name=bus or bus_label(phases[0].rest) or unnamed,
             letters=tuple(phase.letter for phase in phases),
             magnitudes=places,
             angles=tuple(angles[label][order] for order in range(3)) if len(angles[label]) == 3 else (),
@@ -96,7 +101,7 @@ def to_radians(angles: Array) -> Array:
 def are_balanced(angles: Array) -> bool:
     """Whether three angles, in radians, are usually a third of a turn apart."""
     sums = np.abs(np.exp(1j * angles).sum(axis=1))
-    return bool(np.mean(sums < 1) > 0.5 * np.mean(~np.isnan(sums)))
+    return bool(2 * np.sum(sums < 1) > np.sum(~np.isnan(sums)))
 
 
 def positive_sequence(magnitudes: Array, angles: Array | None) -> Array:

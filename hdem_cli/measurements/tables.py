@@ -21,6 +21,7 @@ from hdem_cli.measurements.types import Array
 
 Wanted = Callable[[Sequence[Channel]], list[int]]
 UNREADABLE, FLAGGED = "not a number", "flagged invalid"
+_FURTHEST_TIME = 1e11  # seconds
 
 
 @dataclass
@@ -151,7 +152,7 @@ def _split_time(piece: pd.DataFrame, sheet: Sheet, rows_read: int) -> stamps.Spl
 
 def _check_times(table: Table, holds_values: Array) -> None:
     """A row of values with no time is a total or a note, unless its time was mistyped."""
-    table.time[np.isinf(table.time)] = np.nan
+    table.time[np.abs(table.time) > _FURTHEST_TIME] = np.nan
     untimed = np.flatnonzero(np.isnan(table.time) & holds_values)
     rows_read = 0
     for piece in table.sheet.pieces() if len(untimed) else ():

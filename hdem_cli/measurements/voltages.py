@@ -36,7 +36,7 @@ class VoltageReader:
         frames = gatherer.frames(sheets)
         buses = self._pick(frames)
         cleaning.blank_impossible(frames, buses, frames, list(buses), self.notes)
-        return self._combine(frames, buses), gatherer.clock
+        return self._combine(frames, buses, sheets), gatherer.clock
 
     def scans(self, sheets: Sequence[Sheet], pmu: Frames, clock: Clock) -> Scans:
         """On the PMU's clock."""
@@ -50,7 +50,7 @@ class VoltageReader:
         cleaning.blank_impossible(scans, buses, pmu, list(range(len(pmu.channels))), self.notes)
         # Corners come before combining, since each phase or channel has its own.
         scans = scans.keep(~np.isnan(scans.values))
-        scans = self._combine(keep_corners(scans, self.notes), buses)
+        scans = self._combine(keep_corners(scans, self.notes), buses, sheets)
         return scans.keep(~np.isnan(scans.values))
 
     def _wanted(self, channels: Sequence[Channel]) -> list[int]:
@@ -66,6 +66,7 @@ class VoltageReader:
             self.notes.list_channels(f"Other channels in {self.key}=", others)
         return buses
 
-    def _combine(self, stream: AnyStream, buses: dict[int, str | None]) -> AnyStream:
-        combined, self.worst_phase = combine(stream, buses, list(find_three_phases(stream.channels, buses)), self.notes)
+    def _combine(self, stream: AnyStream, buses: dict[int, str | None], sheets: Sequence[Sheet]) -> AnyStream:
+        triples = find_three_phases(stream.channels, buses, sheets[0].label if len(sheets) == 1 else self.key)
+        combined, self.worst_phase = combine(stream, buses, list(triples), self.notes)
         return combined

@@ -148,6 +148,13 @@ def test_three_phasors_give_the_positive_sequence(pmu, scada, magnitude, angle, 
     np.testing.assert_allclose(series.values[:, 0], pmu.North)
 
 
+def test_three_phases_that_name_no_bus_take_their_files_name(pmu, scada, saved):
+    def phases(table, name):
+        return saved(pd.DataFrame({"time": table.time} | dict.fromkeys(["VA", "VB", "VC"], table[name])), f"{name}.csv")
+
+    assert read_measurements(phases(pmu, "North"), phases(scada, "East")).columns == ("North", "East")
+
+
 def test_three_phases_in_a_long_scada_file_mapped_to_a_bus(pmu, scada):
     phases = [
         scada.assign(phase=letter, tag="Oak", value=scada.East + shift)
