@@ -66,6 +66,10 @@ def is_failed_reading(cell: str) -> bool:
     return bool(_FAILED_READING.search(cell))
 
 
+def filled_width(row: Sequence[str]) -> int:
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
+
+
 def usual_kind(rows: Rows, column: int) -> str:
     """The kind of most of a column's last cells, blanks aside."""
     kinds = Counter(kind_of(row[column]) for row in rows[-30:] if row[column])

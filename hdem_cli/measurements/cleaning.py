@@ -29,7 +29,8 @@ def live_level(values: Array) -> float:
     known = _sample(values)
     if len(known) >= 7:  # the highest level that three readings in five reach, which no spike does
         top = np.sort(np.lib.stride_tricks.sliding_window_view(known, 5))[:, 2].max()
-        top = max(top, known[0]) if top < _DEAD_SHARE else top
+        top = max(top, known[:2].min(), known[-2:].min())  # it may die at once, or come on at the end
+        top = known[0] if top < _DEAD_SHARE else top
     else:
         top = np.quantile(known, 0.75, method="lower") if len(known) > 3 else known.max(initial=0)
     return float(np.median(known[known > 0.1 * top])) if top >= _DEAD_SHARE else 0.0

@@ -32,7 +32,8 @@ _FREQUENCIES = "freq|frequency|frequenz|m?hz|omega|spd|speed|rad/s|rad/sec"
 _STATUSES = "stat|status|flags?|quality|qual"
 _FLOW_UNITS = "amps?|arms|ka|[km]w|[km]va|[km]?vars?"
 _CURRENTS = "curr|imag|iang|irms|ip[ma]|iph[ma]|im|i[abc][ma]?"
-_DERIVED = "dfdt|df/dt|rocof|hz/s|digitals?|timecode|std|thd|unbalance|setpoint|temperature"
+_DERIVED = "dfdt|df/dt|rocof|hz/s|digitals?|timecode|trigger|std|thd|unbalance|setpoint|temperature"
+_DERIVED += "|(neg|negative|zero) seq(uence)?"
 _BOOKKEEPING = "id|index|row|no|frame|sample|count|counter|event|term|soc|fracsec|time|date|timestamp|ms|utc|local"
 _BOOKKEEPING += "|unnamed|level|comments?|notes?|units?"
 _QUANTITY_WORD = re.compile(
@@ -67,6 +68,15 @@ _RULES = [
         (_at_either_end("i|p|q|current|power"), FLOW, False),
         (_anywhere(f"kv|{_PER_UNIT}"), VOLTAGE, True),
     )
+]
+# A word, one that stands in its place in another channel's name, and what the first then means. Later rows win.
+_MEANING_BESIDE = [
+    ("va", "vb", "vm"),
+    ("vca", "vcm", "angle"),
+    ("a", "m", "angle"),
+    ("a", "v", "amps"),
+    ("a", "kv", "amps"),
+    ("a", "b", "a"),
 ]
 
 
@@ -105,7 +115,7 @@ def describe_channels(rows: Sequence[Sequence[str]]) -> list[Channel]:
     short_names, names = _join_names(rows)
     # Beside "Sub D" or "Sub G", the letter of "Sub F" or "Sub V" is no quantity.
     lettered = {words_of(name)[:-1] for name in names if re.search(r"(?<![^\W_])[degh]$", name, re.I)}
-    spelt = {words_of(name) for name in names if "v" in name.lower()}
+    spelt = {words_of(name) for name in names if not name.isdigit()}
     channels = []
     for name, short_name, *cells in zip(names, short_names, *rows, strict=True):
         if name.isdigit() and len(cells) == 1:
@@ -115,7 +125,7 @@ def describe_channels(rows: Sequence[Sequence[str]]) -> list[Channel]:
         meanings = _by_neighbours(words, spelt) | (
             {words[-1]: "d"} if words[:-1] in lettered and len(words[-1]) == 1 else {}
         )
-        qualified = " ".join([name, *(cell for cell in cells if cell != name and not _names_a_place(cell))])
+        qualified = " ".join([name, *(cell for cell in cells if cell != name and not names_a_place(cell))])
         readings = (_read(text, meanings) for text in (qualified, *cells))
         quantity, unit, is_certain = next((reading for reading in readings if reading[0]), (UNKNOWN, "", True))
         unit = "V" if quantity == VOLTAGE and not unit and "V" in cells[1:] else unit
@@ -126,10 +136,9 @@ def describe_channels(rows: Sequence[Sequence[str]]) -> list[Channel]:
 
 
 def _by_neighbours(words: tuple[str, ...], others: set[tuple[str, ...]]) -> dict[str, str]:
-    """VA is an angle, unless VB stands beside it. VCA is a voltage between lines, unless VCM stands beside it."""
     return {
         word: meaning
-        for word, neighbour, meaning in (("va", "vb", "vm"), ("vca", "vcm", "angle"))
+        for word, neighbour, meaning in _MEANING_BESIDE
         if word in words and tuple(neighbour if own == word else own for own in words) in others
     }
 
@@ -147,7 +156,7 @@ def _read(text: str, meanings: dict[str, str]) -> tuple[str, str, bool]:
     return next(((kind, unit, certain) for rule, kind, certain in _RULES if rule.search(spelt)), (UNKNOWN, "", True))
 
 
-def _names_a_place(cell: str) -> bool:
+def names_a_place(cell: str) -> bool:
     return not all(map(_NO_PLACE.fullmatch, words_of(cell)))
 
 
@@ -155,7 +164,7 @@ def _join_names(rows: Sequence[Sequence[str]]) -> tuple[Sequence[str], Sequence[
     """Names from the rows that name places, and the same with what else it takes to tell the columns apart."""
     if len(rows) == 1:
         return rows[0], rows[0]
-    places = [row for row in rows if 2 * sum(map(_names_a_place, row)) >= max(1, sum(map(bool, row)))]
+    places = [row for row in rows if 2 * sum(map(names_a_place, row)) >= max(1, sum(map(bool, row)))]
     distinct = [row for row in places if all(row) and len(set(row)) == len(row)]
     short_names = distinct[0] if distinct else _joined(places or rows)
     return short_names, _joined([short_names, *rows])

@@ -12,13 +12,14 @@ from hdem_cli.errors import InputError
 from hdem_cli.measurements.cells import (
     Rows,
     as_name,
+    filled_width,
     has_fraction,
     is_failed_reading,
     kind_of,
     parse_numbers,
     usual_kind,
 )
-from hdem_cli.measurements.headers import OTHER, UNKNOWN, Channel, describe_channels, words_of
+from hdem_cli.measurements.headers import OTHER, UNKNOWN, Channel, describe_channels, names_a_place, words_of
 from hdem_cli.measurements.tags import find_keys
 from hdem_cli.measurements.time_columns import TimeColumns, find_time_columns, is_time_heading
 
@@ -136,7 +137,16 @@ def _header(rows: Rows, time: int | None) -> Rows:
     if len(timed) > 1 and rows[timed[0]][1:3] == ["1", "2"] and "[" in rows[timed[1]][1]:
         rows, timed = rows[timed[1] :], [0]  # PSS/E numbers its channels above their names
     main = timed[0] if timed else len(rows) - 1
-    above = [_fill_merged(row, rows[main]) for row in rows[:main] if not _is_note(row)]
+    width = max(map(filled_width, rows[main:]))
+    names = [cell for column, cell in enumerate(rows[main][:width]) if column != time]
+    names_all = len(set(names)) == len(names) and 2 * sum(map(names_a_place, names)) >= len(names)
+
+    def is_title(row: Sequence[str]) -> bool:
+        """It may have commas of its own."""
+        is_prose = names_all and bool(row[time or 0]) and any(map(names_a_place, row[1:]))
+        return _is_note(row) or row[0].startswith("#") or filled_width(row) > width or is_prose
+
+    above = [_fill_merged(row, rows[main]) for row in rows[:main] if not is_title(row)]
     return [_fill_merged(rows[main], rows[min(main + 1, len(rows) - 1)]), *rows[main + 1 :], *reversed(above)]
 
 

@@ -22,6 +22,11 @@ _SPELLINGS = [  # each with whether it can mean nothing but a phase
     (re.compile(_START + r"[VUvu]?[Ll]([123])(?!\d)(?:-?N\b)?(?:Phase)?" + _END), False),
     (re.compile(r"(?<![A-Za-z])([ABCabc])N?(?![A-Za-z\d])(?!.*(?<![A-Za-z])[ABC](?![A-Za-z\d]))"), False),
 ]
+# "Plant A, B, C" are three places, but "Oak A, B, C" and "Bus 7 A, B, C" are one.
+_KIND_OF_PLACE = re.compile(
+    "A|bus|bar|busbar|sub|substation|station|plant|unit|gen|generator|load|line|feeder|node|site|area|zone|town|city"
+    "|pmu|scada|rtu|ch|channel|tag|point|sensor|meter"
+)
 _ORDER = {
     letter: place for letters in ("ABC", "123", "RST", ("AB", "BC", "CA")) for place, letter in enumerate(letters)
 }
@@ -77,14 +82,12 @@ def find_three_phases(
         places, phases = zip(*(found[order] for order in range(3)), strict=True)
         if _next_name(*(folded(channels[place].name) for place in places[1:])) in names:
             continue
-        # "Plant A, B, C" are three places, but "Bus 7 A, B, C" and "L1, L2, L3 voltage" are one.
-        is_one_place = re.search(r"\d", label) or (phases[0].letter == "1" and channels[places[0]].quantity)
         yield ThreePhases(
             name=bus or bus_label(phases[0].rest) or unnamed,
             letters=tuple(phase.letter for phase in phases),
             magnitudes=places,
             angles=tuple(angles[label][order] for order in range(3)) if len(angles[label]) == 3 else (),
-            is_certain=bool(phases[0].is_certain or is_one_place or bus),
+            is_certain=bool(phases[0].is_certain or bus or not _KIND_OF_PLACE.fullmatch(label or phases[0].letter)),
         )
 
 

@@ -131,7 +131,7 @@ def _by_header(stream: Stream, everything: Sequence[Channel], key: str) -> list[
     low, high = stream.extremes()
     near_nominal = np.minimum(np.abs(low + high - 100), np.abs(low + high - 120)) < 4
     is_per_unit, is_dead = (low > -0.1) & (high > 0.6) & (high < 1.6), np.maximum(-low, high) < 0.04
-    is_plain = ((low > 0.6 * high) & ~near_nominal) | np.isnan(low) | is_per_unit | is_dead
+    is_plain = ((low > 0.6 * high) & ~near_nominal) | np.isnan(low) | is_per_unit | (is_dead & (not told))
     places = Counter(map(_place_name, everything)) if not all(channel.is_certain for channel in channels) else Counter()
     picked, doubtful = [], []
     for place, channel in enumerate(channels):
@@ -147,7 +147,7 @@ def _by_header(stream: Stream, everything: Sequence[Channel], key: str) -> list[
                 picked.append(place)
         elif (told or not is_plain[place]) and _is_bookkeeping(values, told):
             continue
-        elif is_plain[place] or _behaves_as_voltage(values, hertz=0.1):
+        elif is_plain[place] or _behaves_as_voltage(values, hertz=0.3 if key == "pmu" else 0.1):
             picked.append(place)
         elif not told:
             doubtful.append(channel.name)
@@ -179,4 +179,4 @@ def _is_bookkeeping(values: Array, told: bool) -> bool:
     known = values[~np.isnan(values)][:1000]
     if len(known) < 3 or (known % 1).any():
         return False
-    return bool((told and 0 < known.max() < 100) or np.mean(np.diff(known) == 1) > 0.9)
+    return bool((told and known.max() < 100) or np.mean(np.diff(known) == 1) > 0.9)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hdem_cli.errors import InputError
 from hdem_cli.measurements import delimited, limits
-from hdem_cli.measurements.cells import Rows, decimal_mark, tidy
+from hdem_cli.measurements.cells import Rows, decimal_mark, filled_width, tidy
 from hdem_cli.measurements.headers import STATUS
 from hdem_cli.measurements.layout import Layout, find_layout
 from hdem_cli.measurements.limits import check_size
@@ -84,7 +84,7 @@ def _open_text(path: Path, label: str) -> Sheet:
         with path.open("rb") as file:
             count = sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 24), b""))
         check_size(str(path), frames=count - layout.first_row)
-    width = max(place + 1 for row in layout.header for place, cell in enumerate(row) if cell)
+    width = max(map(filled_width, layout.header))
     width = max(width, *(column + 1 for column in [*layout.values, *layout.time.all, 0]))
     pieces = partial(_read_text, path, layout, separator, decimal, width, max(width, len(rows[0])) + 1)
     return Sheet(str(path), label, layout, sample, decimal, layout.first_row + 1, pieces)
@@ -149,18 +149,20 @@ def _read_parquet(path: Path, rows_at_once: RowsAtOnce) -> Iterator[pd.DataFrame
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+        with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
             step = rows_at_once(file.metadata.num_rows, file.metadata.num_columns)
             has_time = any(map(is_time_heading, file.schema_arrow.names))
             index = (file.schema_arrow.pandas_metadata or {}).get("index_columns") or [None]
-            for number, batch in enumerate(file.iter_batches(step)):
-                piece = batch.to_pandas()
+            for number, batch in enumerate(file.iter_batches(step, use_threads=False)):
+                piece = batch.to_pandas(use_threads=False)
                 if isinstance(counted := index[0], dict):  # pandas stores an evenly spaced index as its ends
                     whole = pd.RangeIndex(counted["start"], counted["stop"], counted["step"], name=counted["name"])
                     piece.index = whole[number * step : number * step + len(piece)]
                 yield _with_index(piece, has_time and any(is_time_heading(str(name)) for name in piece.columns))
     except (OSError, pyarrow.ArrowException) as error:
         raise InputError(f"{path} is damaged or is not a Parquet file") from error
+    finally:
+        pyarrow.default_memory_pool().release_unused()
 
 
 def _open_frames(name: str, label: str, read: Callable[[RowsAtOnce], Iterator[pd.DataFrame]]) -> Sheet:
@@ -183,7 +185,7 @@ def _open_frames(name: str, label: str, read: Callable[[RowsAtOnce], Iterator[pd
     check_size(name, frames=0 if layout.keys else length)
 
     def pieces() -> Iterator[pd.DataFrame]:
-        for piece in read(lambda _, columns: max(1, _CELLS_AT_ONCE // columns)):
+        for piece in read(lambda _, columns: max(1, _CELLS_AT_ONCE // 3 // columns)):
             yield piece.set_axis(range(piece.shape[1]), axis=1)
 
     return Sheet(name, label, layout, sample, _decimal(sample, layout, ";", name), 1, pieces)

@@ -9,7 +9,7 @@ import pandas as pd
 from hdem_cli import storage
 from hdem_cli.errors import InputError
 from hdem_cli.measurements import delimited
-from hdem_cli.measurements.cells import FORMULA_START, as_name, kind_of, tidy
+from hdem_cli.measurements.cells import FORMULA_START, as_name, filled_width, kind_of, tidy
 
 MAX_CHARACTERS = 50_000_000
 _NO_ENTRY = re.compile(r"(total|sum):?( +[-\d.,]+)+|([(\[]?(-|s|sec|pu)[)\]]? *)+", re.I)  # totals, or units
@@ -75,7 +75,7 @@ def _places_without_header(name: str, rows: dict[int, list[str]], columns: list[
     if not rows:
         raise InputError(f"{name} is empty; it should have the columns {', '.join(columns)}")
     first, *others = ([kind_of(cell) for cell in row] for row in rows.values())
-    width = max(place + 1 for row in rows.values() for place, cell in enumerate(row) if cell)
+    width = max(map(filled_width, rows.values()))
     # Words above a column of numbers are a header, though not ours.
     headed = bool(others) and set(first[:width]) == {"text"} and bool({"number", "date"} & set(others[-1]))
     if headed or not required <= width <= len(columns):

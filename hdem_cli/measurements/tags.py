@@ -14,7 +14,7 @@ from hdem_cli.measurements.types import Array
 VALUE_TITLES = ("value", "val", "reading", "values")
 _KEY = re.compile(
     r"(tag|bus|channel|point|signal|pmu|station|substation|node|measurement|variable|sensor|device|site|location|term"
-    r"|terminal|stream|series|item|element|metric|name|id|key)(name|id|tag|number|no|num|code)?"
+    r"|terminal|stream|series|item|element|metric|name|id|key)(name|id|tag|number|no|num|code)?|level\d"
 )
 _QUALIFIER = re.compile(r"quantity|phase|type|signaltype|kind|attribute|units?|uom|engunits?")
 

@@ -54,7 +54,12 @@ def test_voltages_are_picked_from_among_other_quantities(pmu, scada, assert_clea
     ]
 
 
-@pytest.mark.parametrize("other", [lambda time: 60 + time / 1000, lambda time: 36 * time, lambda time: time - 30])
+def test_a_letter_takes_its_meaning_from_its_neighbours(pmu, scada):
+    table = pmu.set_axis(["time", "1 V", "2:V1M"], axis=1).assign(**{"1 A": 300.5, "2:V1A": 20.5, "2:DF": 0.001})
+    assert read_measurements(table, scada).columns == ("1 V", "2:V1M", "East", "West")
+
+
+@pytest.mark.parametrize("other", [lambda time: 59.85 + time / 1000, lambda time: 36 * time, lambda time: time - 30])
 def test_where_the_header_does_not_tell(pmu, scada, assert_clean, other):
     table = pmu.assign(ch3=other(pmu.time))
     with pytest.raises(InputError, match=r"ch3.*channels="):
@@ -121,6 +126,7 @@ def sagging_phases(pmu):
         (["Oak Phase A", "Oak Phase B", "Oak Phase C"], "B"),
         (["Oak Voltage A", "Oak Voltage B", "Oak Voltage C"], "B"),
         (["OakL1PhaseVoltage", "OakL2PhaseVoltage", "OakL3PhaseVoltage"], "2"),
+        (["Oak_A", "Oak_B", "Oak_C"], "B"),
         (["Oak Vab", "Oak Vbc", "Oak Vca"], "BC"),
     ],
 )

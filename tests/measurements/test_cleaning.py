@@ -79,6 +79,11 @@ def test_a_de_energised_scada_point_is_recovered_until_it_dies(pmu, scada, repor
     assert (std.East[:121] == 0.001).all()
 
 
+def test_a_point_in_kilovolts_that_dies_at_once(pmu, scada):
+    scada["East"] = [345.1, 345.2, *0.3 + scada.time[2:] / 100]
+    assert read_measurements(pmu, scada).de_energised == {"East": 2}
+
+
 def test_an_outage_that_ends(pmu, scada):
     scada.loc[3:6, "East"] = 0.004
     assert restored(read_measurements(pmu, scada))[0].East.tolist() == [7] * 90 + [0.004] * 120 + [7] * 90

@@ -33,6 +33,8 @@ SPELLINGS = {
     "blank rows": lambda table: "\n" + insert(csv(table), 4, "\n,,\n  ") + "\n\n,,\n",
     "trailing separators": lambda table: csv(table).replace("\n", ",\n"),
     "title": lambda table: "Voltage and frequency export\n\n" + csv(table),
+    "title with commas": lambda table: "Export,with frequency,and status\nStation,4,rev,1,draft\n" + csv(table),
+    "comments": lambda table: "# made by X, version 2, on Monday, 5 March\n" + csv(table),
     "notes": lambda table: "sep=;\nDate;2024-01-31\nRate;30\n" + csv(table, sep=";"),
     "total": lambda table: csv(table) + "Total,,5.5\n",
     "header again": lambda table: insert(csv(table), 5, ",".join(table)),
@@ -117,7 +119,15 @@ def test_a_long_table_whose_tag_column_has_an_unknown_title(pmu, scada, saved, a
     assert_clean(read_measurements(pmu, saved(long(scada, "Messpunkt", "Wert"))))
 
 
-@pytest.mark.parametrize("shape", [pd.DataFrame, long, lambda table: table.set_index("time")])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        pd.DataFrame,
+        long,
+        lambda table: table.set_index("time"),
+        lambda table: table.set_index("time").stack().to_frame("value"),
+    ],
+)
 @pytest.mark.parametrize("with_dates", [False, True])
 def test_parquet_and_dataframes(pmu, scada, tmp_path, dated, assert_clean, shape, with_dates):
     tables = [shape(dated(table) if with_dates else table) for table in (pmu, scada)]
