@@ -1,8 +1,10 @@
-"""Where PMUs tell most about the other buses, from the case alone.
+"""Where PMUs tell most about the other buses, from the case alone. Each step takes the bus that cuts most from
 
-Faults all over the grid, and the swings of its machines, give a covariance C of the buses' voltages, each bus scaled
-to unit variance. The expected error is the mean variance left once the best linear use is made of the PMUs. A PMU at
-bus k takes |C[k]|^2 / (C[k,k] + noise) off its sum, and each step takes the bus for which that is largest.
+    the error of mistaking a fault's place (see `confusion`)  +  0.3 x the variance that the PMUs do not explain.
+
+For the second, faults all over the grid and the swings of its machines give a covariance C of the buses' voltages,
+each scaled to unit variance. A PMU at bus k explains |C[k]|^2 / (C[k,k] + noise) of their sum. This term spreads the
+PMUs, so that they serve where the case is wrong; the first draws them to spurs, whose faults look alike from outside.
 """
 
 from collections.abc import Sequence
@@ -10,12 +12,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from hdem_cli.grid.confusion import Confusion
 from hdem_cli.grid.faults import Faults, Places
 from hdem_cli.grid.impedance import Elements, Impedance
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array
 
 NOISE = 1e-3  # a PMU's variance, with the case's own error, as a share of its bus's
+_VARIANCE_WEIGHT = 0.3
+_MOST_CONFUSED_BUSES = 2500  # the first term needs every pair of places, so larger grids do without
+_SHORTLIST = 600
 _REACTANCES = (0.01, 0.1)  # of faults, pu
 _MOST_FAULTS = 2000
 _MOST_MACHINES = 300
@@ -28,7 +34,11 @@ def greedy_sites(
 ) -> Array:
     """The indices of `count` buses for new PMUs, best first. Any bus is a candidate unless they are given."""
     candidates = np.flatnonzero(~network.buses.internal) if candidates is None else candidates
-    return rank_sites(disturbance_patterns(network), count, existing, candidates)
+    return rank_sites(disturbance_patterns(network), count, existing, candidates, confusion_of(network))
+
+
+def confusion_of(network: Network) -> Confusion | None:
+    return Confusion(network) if network.size <= _MOST_CONFUSED_BUSES else None
 
 
 def disturbance_patterns(network: Network) -> Array:
@@ -56,15 +66,21 @@ def disturbance_patterns(network: Network) -> Array:
     return patterns
 
 
-def rank_sites(patterns: Array, count: int, existing: Sequence[int] | Array, candidates: Array) -> Array:
+def rank_sites(
+    patterns: Array, count: int, existing: Sequence[int] | Array, candidates: Array, confusion: Confusion | None = None
+) -> Array:
     """Choose among `candidates`. C is never formed: each step costs three products with the patterns."""
     variance = _variances(patterns)
     reach = np.einsum("pb,pb->b", (patterns @ patterns.T) @ patterns, patterns)  # |C[k]|^2
     explained = np.zeros((len(existing) + count, patterns.shape[1]))  # C is the Gram matrix less that of these rows
     is_free = np.isin(np.arange(patterns.shape[1]), candidates)
-    sites = []
+    sites: list[int] = []
     for step in range(len(explained)):
-        gain = np.where(is_free, reach / (variance.clip(0) + NOISE), -np.inf)
+        gain = np.where(is_free, _VARIANCE_WEIGHT * reach / (variance.clip(0) + NOISE) / len(reach), -np.inf)
+        # With fewer than two PMUs, every place fits.
+        if confusion and step >= max(2, len(existing)):
+            shortlist = np.argsort(-gain)[: min(_SHORTLIST, is_free.sum())]
+            gain[shortlist] += confusion.gains(sites, shortlist)
         site = int(existing[step] if step < len(existing) else gain.argmax())
         earlier = explained[:step]
         new = (patterns[:, site] @ patterns - earlier[:, site] @ earlier) / np.sqrt(max(variance[site], 0) + NOISE)

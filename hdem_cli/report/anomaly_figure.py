@@ -14,7 +14,7 @@ from hdem_cli.identification.monitor.alarms import Alarm, Watch
 from hdem_cli.identification.monitor.scan import Scan
 from hdem_cli.identification.monitor.suspects import stored_swing
 from hdem_cli.measurements.clock import Clock
-from hdem_cli.report.page.graph import _layout
+from hdem_cli.report.page.graph import layout
 from hdem_cli.report.style import BLACK, BLUE, GREEN, GREY, ORANGE, PAGE, PURPLE, VERMILION, figure, literal
 
 _COLOURS = {"line": VERMILION, "edge": VERMILION, "oscillation": BLUE, "disturbance": GREEN, "sensor": ORANGE}
@@ -79,7 +79,7 @@ def _draw_ranks(axes: Axes, scan: Scan, alarm: Alarm) -> None:
 
 
 def _draw_grid(axes: Axes, graph: SwingGraph, has_pmu: np.ndarray, scan: Scan, suspect: int) -> None:
-    spots = _layout(abs(graph.laplacian(np.ones(len(graph.lines)))))
+    spots = layout(abs(graph.laplacian(np.ones(len(graph.lines)))))
     ends, kind = np.stack([spots[graph.source], spots[graph.target]], axis=1), scan.kind[suspect]
     axes.add_collection(LineCollection(list(ends), colors=GREY, linewidths=0.6, zorder=1))
     is_small = graph.size <= _MOST_LABELS

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hdem_cli.errors import InputError
 from hdem_cli.grid.network import UNKNOWN, Network
-from hdem_cli.grid.placement import disturbance_patterns, expected_errors, rank_sites
+from hdem_cli.grid.placement import confusion_of, disturbance_patterns, expected_errors, rank_sites
 from hdem_cli.measurements.notes import first_few
 from hdem_cli.measurements.types import Array
 from hdem_cli.settings import require, require_whole
@@ -41,7 +41,7 @@ def place(
     require("count", count, count <= len(allowed), f"at most {len(allowed)}, the candidate buses that have no PMU")
 
     patterns, rng = disturbance_patterns(grid), np.random.default_rng(0)
-    sites = rank_sites(patterns, count, installed, allowed)
+    sites = rank_sites(patterns, count, installed, allowed, confusion_of(grid))
     draws = [rng.choice(allowed, count, replace=False) for _ in range(_RANDOM_DRAWS)]
     greedy, *random = (expected_errors(patterns, np.r_[installed, new])[len(installed) :] for new in (sites, *draws))
     return pd.DataFrame(

@@ -8,6 +8,7 @@ import hdem_cli
 from hdem_cli.commands.cli import main
 from hdem_cli.errors import InputError
 from hdem_cli.grid.case import read_case
+from hdem_cli.grid.confusion import Confusion
 from hdem_cli.grid.placement import NOISE, expected_errors, greedy_sites, rank_sites
 from hdem_cli.resources import DATA
 
@@ -34,6 +35,15 @@ def test_every_island_gets_a_pmu_and_no_star_point_does():
     network = read_case(SMALL)
     assert set(network.islands[greedy_sites(network, 3)]) == {0, 1}
     assert sorted(greedy_sites(network, 8)) == list(range(8))
+
+
+def test_only_a_pmu_on_a_spur_tells_its_faults_apart():
+    network = read_case(CASE)
+    # The units at buses 49 to 53 each hang from bus 48 by a transformer of their own.
+    hub, *spurs = network.bus_indices(["48", "49", "50", "51", "52", "53"])
+    elsewhere = [bus for bus in range(network.size) if bus != hub and bus not in spurs]
+    at_hub, *on_spurs = Confusion(network).gains(elsewhere, np.array([hub, *spurs]))
+    assert min(on_spurs) > 10 * abs(at_hub)
 
 
 def test_existing_pmus_continue_the_ranking():

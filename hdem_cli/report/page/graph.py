@@ -42,7 +42,7 @@ def sag_graph(network: Network, percent: Array, lowest: Array, has_pmu: Array, s
     """By bus: `percent` is the fall from its usual level and `lowest` is in pu, both NaN where not recovered."""
     adjacency, buses, branches = network.adjacency(), network.buses, network.branches
     shown = _neighbourhood(adjacency, percent)
-    spots = _layout(adjacency[shown][:, shown])
+    spots = layout(adjacency[shown][:, shown])
     at = dict(zip(shown.tolist(), spots.tolist(), strict=True))
 
     edges = []
@@ -76,7 +76,7 @@ def _neighbourhood(adjacency: sparse.csr_array, percent: Array) -> Array:
     return np.array(chosen)
 
 
-def _layout(adjacency: sparse.csr_array) -> Array:
+def layout(adjacency: sparse.csr_array) -> Array:
     """Stress majorisation from a classical scaling, stretched over the drawing."""
     size = adjacency.shape[0]
     if size < 3:

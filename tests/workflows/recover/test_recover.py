@@ -162,7 +162,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<b>x</b>" not in page and "&lt;b&gt;x&lt;/b&gt;" in page and "<i>odd" not in page
     assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
-    for text in ("line 3-5 <b>70%</b>", "line 1-2:1", "1.62", "This checks quiet periods", "positive-sequence"):
+    for text in ("line 3-5 <b>(70%)</b>", "line 1-2:1", "1.62", "This checks quiet periods", "positive-sequence"):
         assert text in page
     events = pd.read_csv(tmp_path / "events.csv").iloc[0]
     assert (events["place_1"], events["probability_1"], events["place_2"]) == ("line 3-5", 0.7, "bus 2")
