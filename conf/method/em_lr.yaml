@@ -16,10 +16,10 @@ learning_rate: 0.014     # Adam's
 prediction_weight: 0.15  # of the predictions against the scans; 0 is no EM
 noise_components: 0      # in the noise model; 0 is none, 1 is the paper's Gaussian
 off_centre: 0.18         # net=centred: the gain of the other frames
-centred_penalty: 0.08    # net=centred: in place of `penalty`
+centred_penalty: 0.085   # net=centred: in place of `penalty`
 centred_whitening: 0.5   # net=centred: in place of `whitening`
 centred_components: 32   # net=centred: in place of `components`
 balance: 0.4             # net=centred: how far large scans are weighted down; 0 is not at all
-path_penalty: 0.022      # net=centred: on the linear path
+path_penalty: 0.0085     # net=centred: on the linear path
 seed: 0                  # of the initial weights and the batches
 device: auto             # auto, cpu or cuda

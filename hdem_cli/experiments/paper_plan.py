@@ -27,7 +27,18 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 # Twenty scans are one batch, and need few steps. `scripts/tune.py --fit per_event` chose the rest.
 PER_EVENT_STEPS = {"first_steps": 40, "iterations": 4, "steps": 10}
-PER_EVENT_SETTINGS: dict[str, dict[str, Any]] = {name: {} for name in PAPER_METHODS}
+_KEYS = ("components", "whitening", "penalty", "learning_rate", "hidden", "focus", "prediction_weight")
+_TUNED: dict[str, tuple[Any, ...]] = {
+    "double": (32, 0.0, 0.034, 0.024, [96], 4.9, 1.6),
+    "em1": (32, 0.0, 0.031, 0.0082, [96], 2.7, 0.055),
+    "em_lr": (32, 0.0, 0.034, 0.024, None, 4.9, 1.6),
+    "em0": (32, 0.0, 0.031, 0.0082, [96], None, 0.055),
+    "dnn": (32, 0.0, 0.034, 0.024, [96], 4.9, None),
+}
+PER_EVENT_SETTINGS = {
+    name: {key: value for key, value in zip(_KEYS, values, strict=True) if value is not None}
+    for name, values in _TUNED.items()
+}
 
 
 @dataclass(frozen=True)
