@@ -17,6 +17,7 @@ Guesser = Callable[[Window], Guess]
 
 FOLDS = 6
 CHECKED_WINDOWS = 18  # over all folds
+CHECKED_VALUES = 6000  # windows times buses, likewise
 
 
 class Assembly:
@@ -128,7 +129,8 @@ class Assembly:
         streams = self._streams
         predicted = np.full(len(streams.scans.readings.value), np.nan)
         indices = list(streams.sample)
-        folds = int(np.clip(CHECKED_WINDOWS // len(indices), 1, FOLDS))
+        budget = int(np.clip(CHECKED_VALUES // len(self.buses), 1, CHECKED_WINDOWS))
+        folds = int(np.clip(budget // len(indices), 1, FOLDS))
         for fold in range(folds):
             withheld = {
                 index: (window.scans.frame // max(window.period, 1) + index + fold) % FOLDS == 0
@@ -136,7 +138,7 @@ class Assembly:
             }
             windows = {index: window.withholding(withheld[index]) for index, window in streams.sample.items()}
             guesser, levels = self._learn(windows)
-            for index in indices[:: -(-len(indices) // CHECKED_WINDOWS)]:
+            for index in indices[:: -(-len(indices) // budget)]:
                 scans = streams.sample[index].scans.keeping(withheld[index])
                 piece = solve_window(windows[index], guesser(windows[index]), levels)
                 voltage = (1 + piece.at_readings(scans)) * streams.scans.reference

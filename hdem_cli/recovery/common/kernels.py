@@ -10,7 +10,8 @@ from hdem_cli.recovery.common.window import Window
 
 DECAYS_SECONDS = (1.2, 3.3, 17.0)  # of the swings after a change
 SWING_SECONDS = (0.17, 0.6)
-DRIFT_PERIODS = (1.0, 4.0, 40.0)
+DRIFT_PERIODS = (0.8, 3.0, 30.0)
+SLOPE = 0.3
 KNOTS_PER_PERIOD = 4
 MOST_SHAPES = 8
 
@@ -96,9 +97,6 @@ def _shapes(whitened: Array, rate: float) -> Array:
     lag = max(1, round(0.08 * rate))
     padded = np.pad(shapes[:, -3:], ((lag, lag), (0, 0)), mode="edge")
     return np.hstack([shapes, SLOPE * (padded[2 * lag :] - padded[: -2 * lag])])
-
-
-SLOPE = 0.3
 
 
 def _knots(window: Window) -> Array:

@@ -48,7 +48,7 @@ class Levels:
 
 
 def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array | None = None) -> Levels:
-    """`load_response` (buses, k), if known, holds the patterns that scatter in the loads makes, up to one factor."""
+    """`load_response` (buses, k), if known: orthogonal patterns that scatter in the loads makes, up to one factor."""
     pmus = len(windows[0].pmu_level)
     early = [window.scans.mean(window.scans.frame < window.quiet_until) for window in windows]
     level = np.hstack([[window.pmu_level for window in windows], [mean for mean, _ in early]]) / noise
@@ -68,12 +68,15 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
     patterns = clear
     if load_response is not None:
         rest = scatter - scatter @ axes[:1].T @ axes[:1]
-        patterns = np.hstack([clear, _scaled_to_fit(load_response / noise[:, None], rest, usual)])
+        patterns = np.hstack([clear, _scaled_to_fit(load_response, rest, usual)])
     precision = np.eye(patterns.shape[1]) + PMU_WEIGHT * patterns[:pmus].T @ patterns[:pmus]
     root = np.linalg.inv(np.linalg.cholesky(precision))
     left = patterns[pmus:] @ root.T
     # Patterns taken from few windows hold those windows' noise, and miss what other windows do.
     own = 0.005 + 3 * ((1 + rank) / len(windows)) ** 2 / usual.mean()
+    if load_response is None and len(windows) > 2 * (1 + rank):  # then nothing else stands for the weak patterns
+        beyond = np.sum(strengths[rank:] ** 2) / (count > 0).mean() / len(noise) / (len(windows) - 1 - rank)
+        own += max(beyond - 1, 0.03) / usual.mean()
     return Levels(
         noise=noise,
         mean=mean,
@@ -86,7 +89,8 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
 
 def _scaled_to_fit(patterns: Array, scatter: Array, usual: Array) -> Array:
     """The patterns, times the factor under which `scatter` (windows, buses) is likeliest."""
-    axes, strengths, _ = np.linalg.svd(patterns, full_matrices=False)
+    strengths = np.linalg.norm(patterns, axis=0)
+    axes = patterns / strengths
     factors = np.geomspace(0.003, 0.3, 20)
     variance = 1 + (factors[:, None, None] * strengths) ** 2 * usual
     cost = ((scatter @ axes) ** 2 / variance + np.log(variance)).sum(axis=(1, 2))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.changes import Changes, unexplained
@@ -23,7 +24,8 @@ def estimate_scan_noise(changes: Changes, scans: ScanStream) -> ScanNoise:
     change = np.diff(changes.value) / scans.reference[:, None]
     frames, paired = changes.frames(changes.time - scans.delay)
     change = np.where(paired, change, 0)
-    motion = _motion(changes, round(scans.period))
+    by_component = _motion(changes, round(scans.period))
+    motion = by_component.mean(axis=1)
     activity = np.where(paired, np.maximum(motion[frames[:, 1:]], motion[frames[:, :-1]]), np.inf)
     rank = np.clip(paired.sum(axis=1) // 12, FEWEST_PAIRS, change.shape[1]) - 1
     threshold = np.sort(activity)[np.arange(len(rank)), rank]
@@ -42,23 +44,22 @@ def estimate_scan_noise(changes: Changes, scans: ScanStream) -> ScanNoise:
 
     repeated = (quiet & (change == 0)).sum(axis=1) / np.maximum(quiet.sum(axis=1), 1)
     hidden = repeated * _deadband(change) ** 2
-    # As much of the white part as the PMUs' own fast motion can account for is motion, not noise.
-    fast = 0.3 * max(np.median(activity[quiet]) - 1.5, 0) * np.mean(changes.pmu.noise**2) / len(changes.pmu.noise)
+    # The PMUs' main motion is regressed out, but their lesser ones show how much of the white part is motion too.
+    lesser = np.median(by_component[frames[:, 1:][quiet][:5000]].mean(axis=0))
+    fast = 2 * max(lesser - 1.5, 0) * np.mean(changes.pmu.noise**2) / len(changes.pmu.noise)
     moving = min(fast / np.median(white), 1)
     return ScanNoise(np.sqrt(white + hidden / 2), moving * white + hidden / 8)
 
 
 def _motion(changes: Changes, period: int) -> Array:
-    """For each frame, how much the PMUs' components move from scan to scan around it; 1 for noise alone."""
-    motion = np.zeros(len(changes.components))
+    """(frames, components): how much the PMUs move from scan to scan around each frame; 1 for noise alone."""
+    motion = np.zeros(changes.components.shape, np.float32)
     for record in changes.pmu.series.records:
         part = changes.components[record]
         lag = min(period, len(part) // 2)
         if lag:
-            squares = ((part[lag:] - part[:-lag]) ** 2).mean(axis=1, dtype=float) / 2
-            span = min(max(lag // 4, 4), len(squares))
-            smooth = np.convolve(squares, np.ones(span) / span, "same")
-            motion[record] = np.pad(smooth, (lag, 0), mode="edge")
+            smooth = uniform_filter1d((part[lag:] - part[:-lag]) ** 2 / 2, max(lag // 4, 4), axis=0)
+            motion[record] = np.pad(smooth, ((lag, 0), (0, 0)), mode="edge")
     return motion
 
 

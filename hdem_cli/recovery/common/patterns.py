@@ -27,3 +27,11 @@ def clear_patterns(windows: Sequence[Array]) -> tuple[Array, Array, Array]:
     patterns = axes @ mixtures[:, clear] * np.sqrt(strengths[clear] / total - 1)
     rest = (rows**2).sum(axis=0) / total - 1 - (patterns**2).sum(axis=1)
     return patterns, rest.clip(0), counts / total
+
+
+def principal_axes(factor: Array, most: int, least: float) -> tuple[Array, Array]:
+    """The largest eigenvalues above `least` of factor @ factor.T, and the mixtures of columns that are their axes."""
+    variances, mixtures = np.linalg.eigh(factor.T @ factor)
+    count = min(int((variances > max(least, 1e-9 * variances.max(initial=0))).sum()), most)
+    strongest = slice(len(variances) - count, None)
+    return variances[strongest], mixtures[:, strongest] / np.sqrt(variances[strongest])

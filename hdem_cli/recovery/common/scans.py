@@ -9,7 +9,7 @@ import numpy as np
 from hdem_cli.measurements.types import Array, Readings, Series
 from hdem_cli.recovery.common.pmu import typical
 
-MOST_READINGS = 64  # of one bus in one table; a denser channel is thinned
+MOST_READINGS = 128  # of one bus in one table; a denser channel is thinned
 LONGEST_PERIOD_SECONDS = 15.0
 
 

@@ -15,7 +15,8 @@ from hdem_cli.recovery.common.pmu import PmuStream
 from hdem_cli.recovery.common.scans import ScanStream, ScanTable
 from hdem_cli.recovery.common.window import Window, build_window
 
-CORE_SCANS = 34
+CORE_SCANS = (34, 80)  # longer windows learn more, and few buses can afford them
+FEW_BUSES = 60
 OVERLAP_SCANS = 4
 SAMPLED_WINDOWS = 48  # what is shared by all windows is learnt from these, so memory does not grow with the record
 
@@ -53,9 +54,9 @@ class Streams:
 
     @cached_property
     def _layout(self) -> list[tuple[slice, slice]]:
-        layout = []
+        layout, scans = [], CORE_SCANS[len(self.buses) <= FEW_BUSES]
         for record in self.pmu.series.records:
-            count = max(1, int(np.ceil((record.stop - record.start) / self.scans.period / CORE_SCANS - 0.3)))
+            count = max(1, int(np.ceil((record.stop - record.start) / self.scans.period / scans - 0.3)))
             for start, stop in pairwise(np.linspace(record.start, record.stop, count + 1).astype(int).tolist()):
                 reach = slice(max(start - self.overlap, record.start), min(stop + self.overlap, record.stop))
                 layout.append((slice(start, stop), reach))
@@ -92,11 +93,20 @@ class Streams:
     def window(self, index: int) -> Window:
         return self.sample.get(index) or self._build(index)
 
+    def window_of(self, fault: Fault) -> Window:
+        return self.window(self.window_at(fault.begins))
+
     def _build(self, index: int) -> Window:
         frames, bounds = self.stretches[index], self._bounds[index]
         scans = self.scans.table(frames, bounds)
         return build_window(
-            self.pmu, frames, scans, self.scan_noise.deviation, self.scans.latest(bounds), self.scans.period
+            self.pmu,
+            frames,
+            self.cores[index],
+            scans,
+            self.scan_noise.deviation,
+            self.scans.latest(bounds),
+            self.scans.period,
         )
 
     @cached_property

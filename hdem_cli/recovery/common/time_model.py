@@ -12,6 +12,7 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.carry import Carried, carry
 from hdem_cli.recovery.common.kernels import Kernels, interpolation_weights, kernels_for
 from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.scans import ScanTable
 from hdem_cli.recovery.common.window import Window
 
@@ -28,6 +29,7 @@ class Guess:
     weights: Array  # (k, outputs)
     missed: Array  # (outputs, m), a square root of the covariance of its error
     own_variance: Array  # (outputs,), roughly, of error that no other bus shares
+    widening: Array | float  # on the variance, because the guess was fitted to the same scans
 
 
 @dataclass(frozen=True)
@@ -78,16 +80,8 @@ def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
         np.vstack([guess.weights, on_shapes], dtype=np.float32),
         kernels.knots,
         at_knots.astype(np.float32),
-        variance.astype(np.float32),
+        (variance * guess.widening).astype(np.float32),
     )
-
-
-def principal_axes(factor: Array, most: int, least: float) -> tuple[Array, Array]:
-    """The largest eigenvalues above `least` of factor @ factor.T, and the mixtures of columns that are their axes."""
-    variances, mixtures = np.linalg.eigh((factor.T @ factor).astype(float))
-    count = min(int((variances > max(least, 1e-7 * variances.max(initial=0))).sum()), most)
-    strongest = slice(len(variances) - count, None)
-    return variances[strongest], mixtures[:, strongest] / np.sqrt(variances[strongest])
 
 
 def _patterns(missed: Array, level_patterns: Array, noise: Array) -> tuple[Array, Array]:

@@ -16,11 +16,12 @@ from hdem_cli.recovery.common.scans import ScanTable
 @dataclass(frozen=True)
 class Window:
     frames: slice  # among all the PMU frames; every other frame number here counts from its start
+    core: slice  # the frames, also among all, that no other window answers for
     rate: float
     period: float  # frames between scans
     faults: tuple[Fault, ...]
     changes: tuple[Array, ...]  # for each lasting change in order of time, the probability that it has come
-    onset: int  # the first change or fault; the window's length if there is neither
+    onset: int  # the first frame in motion; the window's length if all are quiet
     quiet_until: float  # readings before this frame show the level
     pmu_level: Array  # (pmus,), before the onset
     deviation: Array  # (frames, pmus), from that level and denoised; zero inside faults
@@ -42,12 +43,20 @@ class Window:
         starts = [max(fault.frames.start - self.frames.start, 0) for fault in self.faults]
         return np.unique(np.array([*self.change_frames, *starts], int))
 
+    @cached_property
+    def own_scans(self) -> ScanTable:
+        """The scans in the core, so that pooling windows counts each once."""
+        if self.core == self.frames:
+            return self.scans
+        frame = self.frames.start + self.scans.frame
+        return self.scans.keeping((frame >= self.core.start) & (frame < self.core.stop))
+
     def withholding(self, withheld: Array) -> "Window":
         return replace(self, scans=self.scans.keeping(~withheld))
 
 
 def build_window(
-    pmu: PmuStream, frames: slice, scans: ScanTable, scan_noise: Array, latest: Array, period: float
+    pmu: PmuStream, frames: slice, core: slice, scans: ScanTable, scan_noise: Array, latest: Array, period: float
 ) -> Window:
     values = pmu.filled(frames)
     index = np.arange(frames.start, frames.stop)
@@ -60,24 +69,28 @@ def build_window(
     sharp = sorted([*steps, *(fault.frames.stop for fault in faults)])
     changes = [(index >= frame).astype(float) for frame in sharp]
     onset = max(min([*steps, *(fault.frames.start for fault in faults), frames.stop]) - frames.start, 0)
-    first_edge = onset
+    first_edge, opens_record = onset, any(record.start == frames.start for record in pmu.series.records)
     rounds = scans.rounds[scans.rounds < onset]
     # The nearest reading, not a blend of two, keeps the noise white.
     nearest = np.where(scans.valid, np.abs(scans.frame - rounds[:, None, None]), len(index))
     nearest = np.where(scans.frame < onset, nearest, len(index)).argmin(axis=1)
     quiet_scans = np.take_along_axis(scans.value, nearest, axis=0) / scan_noise
-    if (mild := find_onset(values / pmu.noise, quiet_scans, rounds, onset)) is not None:
+    mild = find_onset(values / pmu.noise, quiet_scans, rounds, onset)
+    # Inside a long record, a change that comes at once is only the ambient motion.
+    ambient = mild is not None and not opens_record and (mild < 0.5).sum() < 3 * period
+    if mild is not None and not ambient:
         changes.insert(0, mild)
         onset = int((mild < 0.5).sum())
-    level = values[:onset].mean(axis=0) if onset else np.median(values, axis=0)
+    level = values[: onset or None].mean(axis=0)
     gap_variance = pmu.gap_variance(frames, values)
     window = Window(
         frames=frames,
+        core=core,
         rate=pmu.series.rate,
         period=period,
         faults=faults,
         changes=tuple(changes),
-        onset=onset,
+        onset=0 if ambient else onset,
         quiet_until=min(first_edge, max(onset, period)),
         pmu_level=level,
         deviation=values - level,
@@ -86,6 +99,6 @@ def build_window(
         scans=scans,
         latest=latest,
     )
-    live = ~in_fault & (index >= frames.start + onset)
+    live = ~in_fault & (ambient | (index >= frames.start + onset))
     smooth = denoise(window.deviation / pmu.noise, window.cuts, live)
     return replace(window, deviation=smooth * pmu.noise.astype(np.float32))

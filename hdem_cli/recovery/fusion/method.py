@@ -11,17 +11,19 @@ from hdem_cli.recovery.common.assembly import Assembly, Guesser
 from hdem_cli.recovery.common.findings import findings
 from hdem_cli.recovery.common.levels import Levels, learn_levels
 from hdem_cli.recovery.common.patterns import clear_patterns
-from hdem_cli.recovery.common.sag import sight
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.time_model import Guess
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.fusion.regression import Features, Rows, fit_weights
-from hdem_cli.recovery.fusion.sags import estimate_sag, fit_shares
+from hdem_cli.recovery.fusion.sags import estimate_sag, fault_terms
 from hdem_cli.recovery.interface import OnIteration
 from hdem_cli.settings import require
 
 if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
+
+
+WIDENING = 1.3
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,7 @@ class Fusion:
 
         regression = Regression(list(streams.sample.values()), streams)
         levels = learn_levels(list(streams.sample.values()), streams.noise)
-        faults = streams.pmu.edges.faults
-        sightings = [sight(f, streams, streams.window(streams.window_at(f.begins)), levels) for f in faults]
-        sags = []
-        if faults:
-            shares = fit_shares(regression.rows, sightings)
-            for sighting in sightings:
-                window = streams.window(streams.window_at(sighting.fault.begins))
-                sags.append(estimate_sag(sighting, window, shares, levels.loading, streams.scan_noise.deviation))
+        sags = [estimate_sag(terms, measurements.pmu.rate) for terms in fault_terms(streams, regression.rows, levels)]
         return Assembly(streams, levels, learn, regression, sags, findings(streams))
 
 
@@ -59,13 +54,14 @@ class Regression:
         self._noise = streams.scan_noise.deviation
         self._features = Features.of(windows)
         self.rows = Rows.of(windows, self._features, float(np.median(streams.noise)))
-        self._weights = fit_weights(self.rows)
+        self._weights, leverage = fit_weights(self.rows)
+        self._widening = WIDENING * (1 + leverage) / (1 - leverage.clip(max=0.8))
         self._patterns, self._own = self._errors(windows)
 
     def __call__(self, window: Window) -> Guess:
         size = self._size(window)
         features = self._features.at(window, np.arange(window.length))
-        return Guess(features, self._weights, self._patterns * np.sqrt(size), self._own * size)
+        return Guess(features, self._weights, self._patterns * np.sqrt(size), self._own * size, self._widening)
 
     def _size(self, window: Window) -> float:
         return float(np.mean(window.deviation**2) + 0.3 * np.median(self._noise**2))
@@ -74,7 +70,7 @@ class Regression:
         """The patterns that stand clear of the noise, and the rest, for a window of size one."""
         errors = []
         for row, window in enumerate(windows):
-            scans = window.scans
+            scans = window.own_scans
             placed = replace(scans, frame=self.rows.instant[row, : len(scans.frame)])
             left = scans.holding(scans.value - placed.sample(self.rows.features, self._weights))
             left = left.holding((left.value - left.mean(left.valid)[0]) / self._noise)

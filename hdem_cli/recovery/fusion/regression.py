@@ -1,8 +1,8 @@
 """Each SCADA bus as a linear filter of the PMUs, pooled over windows.
 
 A bus is a weighted mean of the PMUs in the same frame, plus lagged copies of their main motions under a prior that
-fades with lag. The error has a free level in each window, is correlated from scan to scan, and grows with the size
-of the motion. The two priors' strengths and that correlation are averaged by marginal likelihood.
+fades with lag. The error has a free level in each window, may be correlated from scan to scan, and may grow with
+the motion. Those two matters and the two priors' strengths are averaged by marginal likelihood.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,10 @@ from hdem_cli.recovery.common.scans import ScanTable
 from hdem_cli.recovery.common.window import Window
 
 LAGS_SECONDS = np.array([0.067, 0.13, 0.2, 0.3, 0.4, 0.53, 0.67, 0.87, 1.1, 1.4, 1.8, 2.3])
-FADE_SECONDS = 0.9
+FADE_SECONDS = 1.3
 LAGGED_COMPONENTS = 3
-MODEL_ERROR = 0.1  # of the PMUs' motion
-CORRELATIONS = (0.0, 0.5, 0.85)
+GROWTH = 0.1  # of the error with the PMUs' motion, in a disturbance
+ERRORS = ((0.0, GROWTH), (0.6, GROWTH), (0.0, 0.0), (0.6, 0.0), (0.88, 0.0))  # correlation, growth
 # Prior variance of each part of the prediction over that of the error: same frame, lagged.
 STRENGTHS = tuple(product((1.0, 30.0, 1000.0), (1e-3, 0.3, 3.0, 30.0)))
 PILOT_CLOCKS = 5
@@ -59,20 +59,25 @@ class Rows:
     """Every sampled reading with its features. Tables are (windows, readings, buses)."""
 
     features: Array  # (instants, k)
-    weight: Array  # (instants,), one over the error's standard deviation
+    motion: Array  # (instants,), the PMUs' mean square deviation around each, in units of the noise
     instant: Array
     value: Array
     valid: Array
     clocks: list[Array]
     pmus: int
+    noise: float
+
+    def weight(self, growth: float) -> Array:
+        """One over the standard deviation of an error that is noise, plus `growth` times the motion."""
+        return 1 / (self.noise * np.sqrt(1 + growth**2 * self.motion))
 
     @classmethod
     def of(cls, windows: Sequence[Window], features: Features, noise: float) -> "Rows":
-        shape = (len(windows), max(len(w.scans.frame) for w in windows), windows[0].scans.frame.shape[1])
+        shape = (len(windows), max(len(w.own_scans.frame) for w in windows), windows[0].scans.frame.shape[1])
         instant, value, valid = np.zeros(shape, int), np.zeros(shape), np.zeros(shape, bool)
-        blocks, weights, total = [], [], 0
+        blocks, motions, total = [], [], 0
         for row, window in enumerate(windows):
-            scans = window.scans
+            scans = window.own_scans
             used = np.zeros(window.length, bool)
             used[scans.frame] = True
             frames = np.flatnonzero(used)
@@ -84,13 +89,13 @@ class Rows:
             )
             size = uniform_filter1d((window.deviation**2).mean(axis=1), round(window.rate / 2) + 1).clip(0)
             blocks.append(features.at(window, frames))
-            weights.append(1 / np.sqrt(noise**2 + MODEL_ERROR**2 * (size[frames] + size.mean())))
+            motions.append((size[frames] + size.mean()) / noise**2)
             total += len(frames)
         flat = [cells.reshape(shape[0] * shape[1], shape[2]) for cells in (instant, value, valid, instant)]
         clocks = ScanTable(*flat).clocks
-        return cls(np.vstack(blocks), np.concatenate(weights), instant, value, valid, clocks, len(features.axes))
+        return cls(np.vstack(blocks), np.concatenate(motions), instant, value, valid, clocks, len(features.axes), noise)
 
-    def normal_equations(self, buses: Array, correlation: float, columns: int | None = None) -> "Normal":
+    def normal_equations(self, buses: Array, correlation: float, growth: float, columns: int | None = None) -> "Normal":
         """For buses on one clock, less the PMUs' plain mean, which is the prior's centre."""
         instant, valid = self.instant[..., buses[0]], self.valid[..., buses[0]]
         features = self.features[instant, :columns].astype(float)
@@ -99,7 +104,8 @@ class Rows:
         if correlation:
             data[:, 1:] -= correlation * data[:, :-1]
             data[:, 0] *= np.sqrt(1 - correlation**2)
-        data *= (self.weight[instant] * valid)[..., None]
+        weight = self.weight(growth)[instant]
+        data *= (weight * valid)[..., None]
         length = np.linalg.norm(data[..., :1], axis=1, keepdims=True)
         level = data[..., :1] / np.maximum(length, 1e-300)
         data = (data - level @ (level.swapaxes(1, 2) @ data)).reshape(-1, data.shape[-1])
@@ -110,7 +116,8 @@ class Rows:
             moments=design.T @ targets,
             squares=(targets**2).sum(axis=0),
             freedom=int(valid.sum() - seen.sum()),
-            log_volume=2 * np.log(length[seen]).sum() - seen.sum() * np.log(1 - correlation**2),
+            log_volume=2 * (np.log(length[seen]).sum() - np.log(weight[valid]).sum())
+            - seen.sum() * np.log(1 - correlation**2),
         )
 
 
@@ -120,39 +127,42 @@ class Normal:
     moments: Array
     squares: Array
     freedom: int
-    log_volume: float  # what the error's correlation and the free levels add to the log determinant
+    log_volume: float  # what the error's covariance and the free levels add to the log determinant
 
 
-def fit_weights(rows: Rows) -> Array:
-    """(features, buses)."""
+def fit_weights(rows: Rows) -> tuple[Array, Array]:
+    """The weights (features, buses), and the mean leverage of each bus's readings."""
+    leverage = np.zeros(rows.value.shape[2])
     weights = np.zeros((rows.features.shape[1], rows.value.shape[2]))
-    settings = [(correlation, *strengths) for correlation in CORRELATIONS for strengths in STRENGTHS]
+    settings = [(*error, *strengths) for error in ERRORS for strengths in STRENGTHS]
     votes = np.zeros(len(settings))
-    # Features are relative voltages; the weights have put the error at about one.
-    size = float(np.mean(rows.features[:, : rows.pmus] ** 2 * rows.weight[:, None] ** 2)) + 0.1
     for number, buses in enumerate(rows.clocks):
         if number == PILOT_CLOCKS:
-            usual = settings[int(votes.argmax())][0]
+            usual = settings[int(votes.argmax())][:2]
             ranked = (settings[index] for index in np.argsort(-votes))
-            settings = [setting for setting in ranked if setting[0] == usual][:KEPT_SETTINGS]
-        fits, evidence = map(np.array, zip(*_fits(rows, buses, settings, size), strict=True))
+            settings = [setting for setting in ranked if setting[:2] == usual][:KEPT_SETTINGS]
+        fits, evidence, leverages = map(np.array, zip(*_fits(rows, buses, settings), strict=True))
         share = np.exp(evidence - evidence.max(axis=0))
         share /= share.sum(axis=0)
         weights[:, buses] = np.einsum("sfb,sb->fb", fits, share)
+        leverage[buses] = leverages @ share
         if number < PILOT_CLOCKS:
             votes += share.sum(axis=1)
     weights[: rows.pmus] += 1 / rows.pmus
-    return weights
+    return weights, leverage
 
 
-def _fits(rows: Rows, buses: Array, settings: list[tuple[float, ...]], size: float) -> Iterator[tuple[Array, Array]]:
-    """For each setting, the posterior mean and the log evidence, with the error's variance integrated out."""
-    normals = {correlation: rows.normal_equations(buses, correlation) for correlation in {s[0] for s in settings}}
+def _fits(rows: Rows, buses: Array, settings: list[tuple[float, ...]]) -> Iterator[tuple[Array, Array, float]]:
+    """For each setting, the posterior mean, the log evidence with the error's variance integrated out, the leverage."""
+    normals = {error: rows.normal_equations(buses, error[0], error[1]) for error in {s[:2] for s in settings}}
+    motion = (rows.features[:, : rows.pmus] ** 2).mean(axis=1)
+    sizes = {growth: np.mean(motion * rows.weight(growth) ** 2) + 0.1 for _, growth in normals}
     is_lagged = np.arange(rows.features.shape[1]) >= rows.pmus
-    for correlation, same_frame, lagged in settings:
-        normal = normals[correlation]
-        prior = np.where(is_lagged, lagged, same_frame / rows.pmus) / size
+    for correlation, growth, same_frame, lagged in settings:
+        normal = normals[correlation, growth]
+        prior = np.where(is_lagged, lagged, same_frame / rows.pmus) / sizes[growth]
         root, fit, _ = lapack.dposv(normal.gram + np.diag(1 / prior), normal.moments)
         left = np.maximum(normal.squares - (fit * normal.moments).sum(axis=0), 1e-9 * normal.squares + 1e-30)
         volume = 2 * np.log(root.diagonal()).sum() + np.log(prior).sum() + normal.log_volume
-        yield fit, -0.5 * (normal.freedom * np.log(left) + volume)
+        learnt = len(prior) - np.sum(lapack.dtrtri(np.triu(root))[0] ** 2 / prior[:, None])
+        yield fit, -0.5 * (normal.freedom * np.log(left) + volume), learnt / (normal.freedom + 1)

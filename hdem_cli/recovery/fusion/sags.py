@@ -6,26 +6,51 @@ a deep sag at one PMU is local, so the mean is geometric; a bus that loading mov
 machines, so it sags more; and a bus that swings more than its PMUs after the fault was nearer to it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.sag import Sag, Sighting
+from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.sag import Sag, Sighting, sight
+from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
-from hdem_cli.recovery.fusion.regression import Rows
+from hdem_cli.recovery.fusion.regression import GROWTH, Rows
 
 WEIGHT_SPREAD = 0.15  # prior standard deviation of each weight, and of their sum
 FAULT_ERROR = 0.2  # of the PMUs' depth, for a scan inside a fault
 AFTERMATH_SCANS = 8
-# The corrections' coefficients, in the order of `corrections`; scripts/tune_fusion.py fits them.
-COEFFICIENTS = np.array([0.0, 1.2, 0.33, 0.18, 0.5])
-OWN_ERROR, COMMON_ERROR = 0.45, 0.2
+# Of the terms in `Terms`, in order; scripts/tune_fusion.py fits both.
+CORRECTIONS = np.array([-0.06, 1.68, 0.24, 0.12, 0.5, 3.9])
+DOUBTS = np.array([0.2, 0.03, 10.0])
 
 
-def fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
+@dataclass(frozen=True)
+class Terms:
+    """One fault's depth at each bus is mean + corrections @ CORRECTIONS, with variance doubts**2 @ DOUBTS**2."""
+
+    sighting: Sighting
+    shares: Array  # (pmus, buses)
+    mean: Array
+    corrections: Array
+    doubts: Array
+
+
+def fault_terms(streams: Streams, rows: Rows, levels: Levels) -> Iterator[Terms]:
+    faults = streams.pmu.edges.faults
+    if not faults:
+        return
+    sightings = [sight(fault, streams, streams.window_of(fault), levels) for fault in faults]
+    shares = _fit_shares(rows, sightings)
+    for sighting in sightings:
+        window = streams.window_of(sighting.fault)
+        yield _terms(sighting, window, shares, levels.loading, streams.scan_noise.deviation)
+
+
+def _fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
     """(pmus, buses): each PMU's share in each bus, from the motion between faults and any scans inside them."""
     pmus, buses = rows.pmus, rows.value.shape[2]
     depths, seen = np.zeros((len(sightings), pmus)), np.zeros((len(sightings), buses))
@@ -38,7 +63,7 @@ def fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
     prior = (np.eye(pmus) + 1) / WEIGHT_SPREAD**2
     shares = np.zeros((pmus, buses))
     for members in rows.clocks:
-        normal = rows.normal_equations(members, 0.0, pmus)
+        normal = rows.normal_equations(members, 0.0, GROWTH, pmus)
         in_faults = depths.T * weight[:, members].mean(axis=1)
         gram = normal.gram + prior + in_faults @ depths
         moments = normal.moments + in_faults @ seen[:, members] + gram.mean(axis=1, keepdims=True)
@@ -48,8 +73,7 @@ def fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
     return shares
 
 
-def corrections(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> tuple[Array, Array]:
-    """Each bus's depth as a weighted mean of the PMUs', and (buses, k) terms that correct it."""
+def _terms(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> Terms:
     pmus = len(shares)
     depth = _pmu_depths(sighting, pmus).clip(max=0)
     total = shares.sum(axis=0).clip(0.1)
@@ -68,22 +92,26 @@ def corrections(sighting: Sighting, window: Window, shares: Array, loading: Arra
     energy = (expected**2).sum(axis=0)
     excess = ((scans.value - level - expected) * expected).sum(axis=0) * (count > 0)
     swing = np.clip(excess / (energy + 3 * noise**2 + 0.1 * energy.sum() / max(len(energy), 1)), -1, 2)
-    return mean, np.column_stack([mean, concave, mean * weaker, mean * weaker * nearness, mean * swing])
+    left = (scans.value - level - expected) * after * (count > 0)
+    stray = np.sqrt(np.maximum((left**2).sum(axis=0) / after.sum(axis=0).clip(1) - 2 * noise**2, 0))
+    size = np.full(len(mean), np.sqrt(np.mean(depth**2)))
+    corrections = np.column_stack([mean, concave, mean * weaker, mean * weaker * nearness, mean * swing, -stray])
+    return Terms(sighting, shares, mean, corrections, np.column_stack([mean, size, stray]))
 
 
-def estimate_sag(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> Sag:
+def estimate_sag(terms: Terms, rate: float) -> Sag:
+    sighting, shares = terms.sighting, terms.shares
     pmus, fault = len(shares), sighting.fault
     pmu_depth = _pmu_depths(sighting, pmus)
-    mean, terms = corrections(sighting, window, shares, loading, noise)
-    depth = np.clip(mean + terms @ COEFFICIENTS, -1, 0)
-    variance = (OWN_ERROR * mean) ** 2 + COMMON_ERROR**2 * np.mean(pmu_depth**2)
+    depth = np.clip(terms.mean + terms.corrections @ CORRECTIONS, -1, 0)
+    variance = np.minimum(terms.doubts**2 @ DOUBTS**2, 0.1) + 1e-12
 
     frames = np.arange(fault.frames.start, fault.frames.stop)
     present = fault.present(frames)
     channels = sighting.channel[: sighting.pmus]
     motion = sighting.trace - present[:, None] * pmu_depth[channels]
     scanned = sighting.channel[sighting.pmus :] - pmus
-    at = np.rint(sighting.age[sighting.pmus :] * window.rate + fault.begins).astype(int) - fault.frames.start
+    at = np.rint(sighting.age[sighting.pmus :] * rate + fault.begins).astype(int) - fault.frames.start
     seen = sighting.depth[sighting.pmus :] - np.einsum("bp,pb->b", motion[at], shares[channels][:, scanned])
     seen_variance = sighting.variance[sighting.pmus :] + (0.03 * seen) ** 2
     trust = variance[scanned] / (variance[scanned] + seen_variance)

@@ -17,7 +17,7 @@ USUAL_SWING = 0.03  # of a machine's internal voltage
 # A swing is about gain x sag^EXPONENT, plus a floor, give or take SCATTER in its log.
 GAINS, FLOORS = np.geomspace(0.01, 0.4, 8), np.geomspace(3e-4, 2e-2, 6)
 EXPONENT, SCATTER = 0.8, 0.55
-TRUST = 1.0
+UNREGULATED = (0.01, 0.3)  # shares of machines that do not answer at all
 
 
 class SwingMeter:
@@ -48,6 +48,11 @@ class SwingMeter:
 def log_likelihood(depth: Array, swing: Array, noise: Array) -> Array:
     """For each place, from its (places, machines) depths at the machines."""
     gain, floor = np.transpose(list(product(GAINS, FLOORS)))[..., None, None]
-    expected = gain**2 * np.abs(depth) ** (2 * EXPONENT) + floor**2 + noise**2
-    misfit = 0.5 * np.log((swing**2 + 0.3 * noise**2 + 1e-12) / expected) / SCATTER
-    return TRUST * np.logaddexp.reduce(-4 * np.log1p(misfit**2 / 7).sum(axis=-1), axis=0)  # Student's t
+    observed = swing**2 + 0.3 * noise**2 + 1e-12
+
+    def density(expected: Array) -> Array:  # Student's t
+        return (1 + (0.5 * np.log(observed / (expected + noise**2)) / SCATTER) ** 2 / 7) ** -4
+
+    answered, ignored = density(gain**2 * np.abs(depth) ** (2 * EXPONENT) + floor**2), density(floor**2)
+    each = [np.log((1 - share) * answered + share * ignored).sum(axis=-1) for share in UNREGULATED]
+    return np.logaddexp.reduce(np.vstack(each), axis=0)

@@ -35,30 +35,32 @@ def lasting_steps(streams: Streams, motion: Motion, elements: Elements) -> list[
     opening = {record.start for record in series.records}
     found = []
     for index in sorted({*streams.sample, *map(streams.window_at, steps)}):
-        window, core = streams.window(index), streams.cores[index]
+        window = streams.window(index)
+        core = window.core
         for change, explanations in zip(window.change_frames, motion.moves(window).explained, strict=True):
             frame = window.frames.start + change
             step = Disturbance(float(series.time[min(frame, core.stop - 1)]), 0.0, "step")
             step = _explained(step, explanations, elements) if explanations else step
             is_mild_onset = core.start in opening and change == window.onset and step.kind != "step"
-            if core.start <= frame < core.stop and (frame in steps or (is_mild_onset and _stands_out(window))):
+            if core.start <= frame < core.stop and (frame in steps or (is_mild_onset and _stands_out(window, streams))):
                 found.append(step)
     return found
 
 
-def _stands_out(window: Window) -> bool:
+def _stands_out(window: Window, streams: Streams) -> bool:
     """Whether some bus moved more across the onset than in any later change from scan to scan, by far."""
     scans = window.scans
     later = scans.valid & (scans.frame >= window.onset)
     (before, count), (after, _) = scans.mean(~later), scans.mean(later)
     pairs = later[1:] & later[:-1]
     usual = np.sqrt(((np.diff(scans.value, axis=0) * pairs) ** 2).sum(axis=0) / np.maximum(pairs.sum(axis=0), 1))
-    return bool(((np.abs(after - before) > 4 * usual) & (count > 0) & (pairs.sum(axis=0) > 4) & (usual > 0)).any())
+    usual = np.maximum(usual, np.sqrt(2) * streams.scan_noise.deviation)
+    return bool(((np.abs(after - before) > 4 * usual) & (count > 1) & (pairs.sum(axis=0) > 4)).any())
 
 
 def _explained(step: Disturbance, found: Explanations, elements: Elements) -> Disturbance:
     """The step with its kind and places, if one kind of cause is likelier than not."""
-    likely = np.argsort(-found.probability)[:100]
+    likely = found.likeliest
     generates = np.abs(elements.generation) > np.abs(elements.network.buses.load)
     places: dict[Place, float] = {}
     kinds: dict[str, float] = defaultdict(float)

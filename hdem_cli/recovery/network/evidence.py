@@ -15,6 +15,7 @@ from hdem_cli.recovery.network.trips import Explanations
 
 STAYS_OPEN = 0.9  # that a faulted line is not reclosed at once
 UNRELATED_OPENING = 0.01
+LONE_MACHINE = 1.0
 RELAY_SECONDS = 1.0  # how far a relay's time may be from the PMUs'
 RELAY_ODDS = 30.0  # log; a relay's word gives way only to overwhelming evidence
 
@@ -25,6 +26,9 @@ def opening_odds(network: Network, step: Explanations | None) -> tuple[tuple[str
         return (), np.zeros(0)
     labels, opened = network.branches.labels, step.log_odds[: len(step.branches)]
     unrelated = np.log(UNRELATED_OPENING) + np.logaddexp.reduce(opened) - np.log(len(labels))
+    at_machines = step.log_odds[len(step.branches) :][np.isin(step.buses, network.machines.bus)]
+    if at_machines.size:  # the machine nearest the fault may stay far from where it was
+        unrelated = np.logaddexp(unrelated, np.logaddexp.reduce(at_machines) + np.log(LONE_MACHINE / at_machines.size))
     odds = np.logaddexp(np.log(STAYS_OPEN) + opened - np.logaddexp(0, unrelated), np.log(1 - STAYS_OPEN))
     return tuple(labels[index] for index in step.branches), odds
 

@@ -24,6 +24,10 @@ MOST_MACHINES = 200
 SHARES = np.array([1.0, 0.5, 0.3, 2.0, 1.0])  # of the motion, at first: voltages, angles, loads, recurring, swing
 PASSES = 5
 SHRINKAGE = 0.15
+UNSHAKEN = 0.5  # weight of a machine that felt nothing of a fault, against the mean
+PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
+PMU_ERROR = 1e-4
+WIDENING = 1.0
 TRIP_ERROR = 0.15
 OWN_ERROR = 0.003  # share of the PMUs' motion's variance
 
@@ -65,8 +69,7 @@ def _moves(window: Window, physics: Physics, levels: Levels) -> Moves:
     steps, doubts = np.zeros((len(window.changes), columns)), [np.zeros((0, columns))]
     for number, found in enumerate(explained):
         if found:
-            likely = np.argsort(-found.probability)[:40]
-            probability, shapes = found.probability[likely], found.shapes(likely)
+            probability, shapes = found.probability[found.likeliest], found.shapes
             steps[number] = probability @ shapes
             doubts.append(TRIP_ERROR * np.sqrt(probability[:3, None]) * shapes[:3])
     scans = window.scans.holding(window.scans.value - level)
@@ -81,70 +84,65 @@ def _moves(window: Window, physics: Physics, levels: Levels) -> Moves:
 class Motion:
     def __init__(self, physics: Physics, windows: Sequence[Window], levels: Levels) -> None:
         self._physics, self._levels = physics, levels
-        noise = levels.noise
-        known = np.hstack([physics.machines, physics.loads])
         self._sampled = {window.frames.start: _moves(window, physics, levels) for window in windows}
         recurring = clear_patterns([moves.rest for moves in self._sampled.values()])[0]
-        whitened = known[: len(noise)] / noise[:, None]
-        if len(known) > len(noise):  # at unmeasured buses, a recurring pattern is what the network makes of it
-            gram = whitened.T @ whitened
-            ridge = np.diag(1e-4 * gram.diagonal() + 1e-9 * gram.diagonal().mean())
-            unmeasured = known[len(noise) :] @ np.linalg.solve(gram + ridge, whitened.T @ recurring)
-        else:
-            unmeasured = np.zeros((0, recurring.shape[1]))
-        self._patterns = np.hstack([known, np.vstack([recurring * noise[:, None], unmeasured])])
-        self._whitened = np.hstack([whitened, recurring])
+        noise, known = levels.noise[:, None], np.hstack([physics.machines, physics.loads])
+        self._whitened = np.hstack([known[: len(noise)] / noise, recurring])
         self._gram = self._whitened.T @ self._whitened
+        # At unmeasured buses, a recurring pattern is what the network's own patterns make of it.
+        gram, overlap = np.split(self._gram[: known.shape[1]], [known.shape[1]], axis=1)
+        ridge = np.diag(1e-4 * gram.diagonal() + 1e-9 * gram.diagonal().mean())
+        unmeasured = known[len(noise) :] @ np.linalg.solve(gram + ridge, overlap)
+        self._patterns = np.hstack([known, np.vstack([recurring * noise, unmeasured])])
         machines = len(physics.machine_buses)
         self._group = np.repeat(np.arange(4), [machines, machines, physics.loads.shape[1], recurring.shape[1]])
 
+    def moves(self, window: Window) -> Moves:
+        return self._sampled.get(window.frames.start) or _moves(window, self._physics, self._levels)
+
     def __call__(self, window: Window) -> Guess:
-        physics, noise, pmus = self._physics, self._levels.noise, len(window.pmu_level)
-        found = self.moves(window)
-        moves, steps, doubts = found.rest, found.steps, found.doubts
+        moves, pmus = self.moves(window), len(window.pmu_level)
+        noise = self._levels.noise[:pmus, None]
+        factor = self._factor(window, moves)
+        seen = factor[:pmus] / noise * self._physics.trusted[:, None]
+        covariance = seen @ seen.T
+        covariance += np.diag(PMU_LEFT + PMU_ERROR * covariance.diagonal())
+        inverse_root = np.linalg.inv(np.linalg.cholesky(covariance))
+        seen = inverse_root @ seen
+        missed = factor[pmus:]
+        told = missed @ seen.T
+        gain = (told @ inverse_root).T / noise
+        # Times a square root of I - seen.T @ seen, the share of each pattern that the PMUs leave unknown.
+        known, axes = np.linalg.eigh(seen @ seen.T)
+        missed -= told @ ((axes / (1 + np.sqrt((1 - known).clip(0)))) @ axes.T @ seen)
+        features = np.column_stack([window.deviation, *window.changes])
+        weights = np.vstack([gain, moves.steps[:, pmus:] - moves.steps[:, :pmus] @ gain])
+        return Guess(
+            features, weights, missed, np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2)), WIDENING
+        )
+
+    def _factor(self, window: Window, moves: Moves) -> Array:
+        """(columns, k): a square root of the covariance of the window's motion."""
+        physics, count = self._physics, self._patterns.shape[1]
         felt = [physics.depths[fault][physics.machine_buses] for fault in window.faults if fault in physics.depths]
         machines = len(physics.machine_buses)
-        swings = np.zeros((self._patterns.shape[1], 2 * len(felt)))
-        emphasis = np.ones(len(swings))
+        swings, emphasis = np.zeros((count, 2 * len(felt))), np.ones(count + 2 * len(felt))
         for number, depth in enumerate(felt):
             swings[:machines, 2 * number] = swings[machines : 2 * machines, 2 * number + 1] = depth
         if felt:
             shaken = np.square(felt).sum(axis=0)
-            emphasis[: 2 * machines] = np.tile(shaken + FELT * shaken.mean() + 1e-12, 2)
-        mixing = np.hstack([np.eye(len(swings)), swings])
-        gram = np.block([[self._gram, self._gram @ swings], [swings.T @ self._gram, swings.T @ self._gram @ swings]])
+            emphasis[: 2 * machines] = np.tile(shaken + UNSHAKEN * shaken.mean() + 1e-12, 2)
+        across = self._gram @ swings
+        gram = np.block([[self._gram, across], [across.T, swings.T @ across]])
+        projections = moves.rest @ self._whitened
         group = np.concatenate([self._group, np.full(swings.shape[1], 4)])
-        emphasis = np.concatenate([emphasis, np.ones(swings.shape[1])])
-        power = np.bincount(group, emphasis * gram.diagonal(), len(SHARES)) + 1e-300
-        excess = max(np.sum(moves**2) / max(len(moves), 1) - len(noise), 0.5)
-        first = emphasis * (SHARES / SHARES.sum() / power)[group] * excess
-        spread = np.sqrt(_relevance(gram, moves @ self._whitened @ mixing, first, group))
-        factor = np.hstack(
-            [self._patterns * spread[: len(swings)], self._patterns @ swings * spread[len(swings) :], doubts]
-        )
-
-        seen = factor[:pmus] / noise[:pmus, None] * physics.trusted[:, None]
-        covariance = seen @ seen.T
-        # Denoised PMU frames keep a little of their noise.
-        covariance += np.diag(PMU_LEFT + 1e-4 * covariance.diagonal())
-        inverse_root = np.linalg.inv(np.linalg.cholesky(covariance))
-        seen = inverse_root @ seen
-        told = factor[pmus:] @ seen.T
-        gain = (told @ inverse_root).T / noise[:pmus, None]
-        # A square root of I - seen.T @ seen, the share of each pattern that the PMUs leave unknown.
-        known, axes = np.linalg.eigh(seen @ seen.T)
-        missed = factor[pmus:] - told @ (axes / (1 + np.sqrt((1 - known).clip(0)))) @ axes.T @ seen
-        features = np.column_stack([window.deviation, *window.changes])
-        weights = np.vstack([gain, steps[:, pmus:] - steps[:, :pmus] @ gain])
-        return Guess(features, weights, missed, np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2)))
-
-    def moves(self, window: Window) -> Moves:
-        known = self._sampled.get(window.frames.start)
-        return known or _moves(window, self._physics, self._levels)
-
-
-FELT = 0.5
-PMU_LEFT = 0.02
+        power = np.bincount(group, emphasis * gram.diagonal(), len(SHARES))[group] + 1e-30
+        excess = max(np.sum(moves.rest**2) / max(len(moves.rest), 1) - len(self._whitened), 0.5)
+        first = emphasis * SHARES[group] / SHARES.sum() * excess / power
+        spread = np.sqrt(_relevance(gram, np.hstack([projections, projections @ swings]), first, group))
+        factor = np.hstack([self._patterns, self._patterns @ swings, moves.doubts])
+        factor[:, : len(spread)] *= spread
+        return factor
 
 
 def _relevance(gram: Array, projections: Array, first: Array, group: Array) -> Array:

@@ -10,9 +10,9 @@ from hdem_cli.grid.calibration import SeenFault
 from hdem_cli.grid.impedance import Elements, Impedance, load_response
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.edges import Fault
 from hdem_cli.recovery.common.findings import fault_disturbance
 from hdem_cli.recovery.common.levels import Levels, learn_levels
+from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.sag import Sighting, sight
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
@@ -22,7 +22,8 @@ from hdem_cli.recovery.network.evidence import opening_odds
 from hdem_cli.recovery.network.motion import machine_patterns
 from hdem_cli.recovery.network.trips import TripFinder, explain_steps
 
-LOAD_PATTERNS = 80
+LOAD_PATTERNS = 80  # beyond one for each PMU
+LEVEL_PATTERNS = 100
 
 
 @dataclass(frozen=True)
@@ -60,21 +61,24 @@ class Survey:
     def loads(self) -> Array:
         return load_response(self.elements, self.measured[: self.streams.pmus], LOAD_PATTERNS)[self.bus]
 
+    @cached_property
+    def _load_axes(self) -> Array:
+        whitened = self.loads[: len(self.measured)] / self.streams.noise[:, None]
+        variances, mixtures = principal_axes(whitened, LEVEL_PATTERNS, 0)
+        return whitened @ (mixtures * np.sqrt(variances))
+
     def learn_levels(self, windows: Sequence[Window]) -> Levels:
-        return learn_levels(windows, self.streams.noise, self.loads[: len(self.measured)])
+        return learn_levels(windows, self.streams.noise, self._load_axes)
 
     @cached_property
     def levels(self) -> Levels:
         return self.learn_levels(list(self.streams.sample.values()))
 
-    def _window(self, fault: Fault) -> Window:
-        return self.streams.window(self.streams.window_at(fault.begins))
-
     @cached_property
     def sightings(self) -> list[Sighting]:
         sightings = []
         for fault in self.streams.pmu.edges.faults:
-            sighting = sight(fault, self.streams, self._window(fault), self.levels)
+            sighting = sight(fault, self.streams, self.streams.window_of(fault), self.levels)
             keep = ~np.isin(sighting.channel, self.misplaced)
             kept = {name: getattr(sighting, name)[keep] for name in ("channel", "depth", "variance", "age")}
             if keep.any():
@@ -93,7 +97,7 @@ class Survey:
         finder, meter = TripFinder(impedance, self.bus, noise, machines), SwingMeter(machines[: len(noise)], noise)
         seen = []
         for sighting in self.sightings:
-            window = self._window(sighting.fault)
+            window = self.streams.window_of(sighting.fault)
             level, cleared = self.levels.refined(window), sighting.fault.frames.stop - window.frames.start
             steps = dict(zip(window.change_frames, explain_steps(window, self.levels, level, finder), strict=True))
             swings = meter.measure(window, level, cleared)

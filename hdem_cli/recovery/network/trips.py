@@ -8,12 +8,15 @@ import numpy as np
 from hdem_cli.grid.impedance import Impedance
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.levels import Levels
-from hdem_cli.recovery.common.time_model import principal_axes
+from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.window import Window
 
-MOST_CANDIDATES = 700  # each of branches and of buses; on a larger grid, those nearest the step
+CANDIDATE_VALUES = 320_000  # candidate branches (or buses) times buses; a large grid tries those nearest the step
+SHAPES_KEPT = 30
 MACHINE_MOVES = np.array([3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1])
-MODEL_ERROR = 0.03
+MODEL_ERROR = 0.08  # of the step
+ERROR_DIRECTIONS = 15
+SWING_SECONDS = 0.35  # after a change, the machines move too fast to show what lasts
 
 
 @dataclass(frozen=True)
@@ -23,19 +26,14 @@ class Explanations:
     branches: Array
     buses: Array
     log_odds: Array  # the Bayes factor of each against the machines alone
-    _signatures: Array  # (3, candidates, columns)
-    _currents: Array  # (candidates, 2)
+    likeliest: Array  # candidates, best first
+    shapes: Array  # (likeliest, columns): the step that each would make
 
     @cached_property
     def probability(self) -> Array:
         """What is left over is the probability that only machines moved."""
         score = self.log_odds - np.log(len(self.log_odds))
         return np.exp(score - np.logaddexp(0, np.logaddexp.reduce(score)))
-
-    def shapes(self, chosen: Array) -> Array:
-        """(chosen, columns): each one's fitted step."""
-        expected, *free = self._signatures[:, chosen]
-        return expected + free[0] * self._currents[chosen, :1] + free[1] * self._currents[chosen, 1:]
 
 
 class TripFinder:
@@ -46,7 +44,7 @@ class TripFinder:
         whitened = machines[: len(noise)] / noise[:, None]
         self._power, mixtures = principal_axes(whitened, len(noise), 0)
         self._axes = whitened @ mixtures
-        self._prepared = lru_cache(maxsize=1)(self._prepare)
+        self._prepared = lru_cache(maxsize=2)(self._prepare)
 
     def explain(self, step: Array, variance: float) -> Explanations:
         """`variance` is that of the step's error, in units of each channel's noise."""
@@ -57,7 +55,7 @@ class TripFinder:
         variance += MODEL_ERROR**2 * np.mean(seen**2) + 1e-3
         ratio = MACHINE_MOVES[:, None] ** 2 * self._power / variance
         taken = ratio / (1 + ratio)  # (moves, axes)
-        base = -0.5 * ((seen @ seen - taken @ along**2) / variance + np.log1p(ratio).sum(axis=1))
+        misfit, volume = (seen @ seen - taken @ along**2) / variance, np.log1p(ratio).sum(axis=1)
         pull = (
             (whitened @ seen)[..., None] - (projected @ (taken * along).T).reshape(3, -1, len(taken))
         ) / variance  # (3, candidates, moves)
@@ -68,10 +66,16 @@ class TripFinder:
         determinant = np.maximum((1 + power_0) * (1 + power_1) - across**2, 1)
         currents = np.stack([(1 + power_1) * left_0 - across * left_1, (1 + power_0) * left_1 - across * left_0])
         currents /= determinant
-        score = base + pull[0] + 0.5 * (currents[0] * left_0 + currents[1] * left_1 - own - np.log(determinant))
+        left = misfit - 2 * pull[0] + own - currents[0] * left_0 - currents[1] * left_1
+        score = -0.5 * (left + volume + np.log(determinant))
         best = currents[:, np.arange(len(score)), score.argmax(axis=1)].T
-        log_odds = np.logaddexp.reduce(score, axis=1) - np.logaddexp.reduce(base)
-        return Explanations(np.array(branches, int), np.array(buses, int), log_odds, signatures, best)
+        log_odds = np.logaddexp.reduce(score, axis=1) - np.logaddexp.reduce(-0.5 * (misfit + volume))
+        # What even the best candidate leaves, beyond noise, is model error in a few directions: it could pass for a trip.
+        excess = left.flat[score.argmax()] - len(seen) - 2 * np.sqrt(2 * len(seen))
+        log_odds /= 1 + max(excess, 0) / ERROR_DIRECTIONS
+        likeliest = np.argsort(-log_odds)[:SHAPES_KEPT]
+        shapes = signatures[0, likeliest] + np.einsum("kcb,ck->cb", signatures[1:, likeliest], best[likeliest])
+        return Explanations(np.array(branches, int), np.array(buses, int), log_odds, likeliest, shapes)
 
     def _candidates(self, local: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
         network = self._impedance.elements.network
@@ -79,7 +83,8 @@ class TripFinder:
         score[self._bus[: len(local)]] = np.abs(local)
         ends = np.maximum(score[network.branches.source], score[network.branches.target])
         score[network.buses.internal] = -1
-        branches, buses = (np.sort(np.argsort(-each)[:MOST_CANDIDATES]) for each in (ends, score))
+        most = max(CANDIDATE_VALUES // network.size, SHAPES_KEPT)
+        branches, buses = (np.sort(np.argsort(-each)[:most]) for each in (ends, score))
         return tuple(branches.tolist()), tuple(buses[score[buses] >= 0].tolist())
 
     def _prepare(self, branches: tuple[int, ...], buses: tuple[int, ...]) -> tuple[Array, Array, Array, list[Array]]:
@@ -130,6 +135,7 @@ def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFind
     before, count_before = np.concatenate([np.zeros(pmus), level]), levels.worth(window)
     explained: list[Explanations | None] = []
     for start, stop in zip(window.change_frames, [*window.change_frames[1:], window.length], strict=False):
+        start += min(round(SWING_SECONDS * window.rate), (stop - start) // 4)
         inside = (scans.frame >= start) & (scans.frame < stop) & scans.valid
         after, count = scans.mean(inside)
         if not count.any():
