@@ -7,32 +7,18 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from hdem_cli.errors import InputError
+from hdem_cli.commands.results import split_settings
 from hdem_cli.measurements.side_tables import write_table
-from hdem_cli.measurements.sources import list_files
-from hdem_cli.storage import check_output
 from hdem_cli.workflows.identified import FILES, Identified
 from hdem_cli.workflows.identify import identify
 
-_PATHS = ("data", "network", "graph", "channels")
 _MODES_SHOWN = 5
 
 
 def main(settings: dict[str, Any], folder: Path) -> None:
-    arguments = dict(settings)
-    out, overwrite, plots = (arguments.pop(key) for key in ("out", "overwrite", "plots"))
-    inputs = []
-    for key in _PATHS:
-        if (given := arguments[key]) is not None:
-            arguments[key] = [str(path) for path in given] if key == "data" and isinstance(given, list) else str(given)
-            inputs += list_files(arguments[key]) if key == "data" else [Path(arguments[key])]
-    out = folder if out is None else Path(str(out))
-    if out.suffix.lower() in (".h5", ".csv") or out.is_file():
-        raise InputError(f"out={out}: the results are several files, so give a folder")
-    for name in FILES:
-        check_output(out / name, overwrite or out == folder, inputs)
+    arguments, out = split_settings(settings, folder, ["data"], ["network", "graph", "channels"], FILES)
     found = identify(**arguments)
-    found.save(out, plots)
+    found.save(out, settings["plots"])
     print(*_summary(found), f"Wrote {out}", sep="\n")
 
 

@@ -8,9 +8,9 @@ from scipy.linalg import block_diag
 
 from hdem_cli.identification.common.assembly import assemble, edges_of, require_steps
 from hdem_cli.identification.common.observed import FullyObserved
-from hdem_cli.identification.common.regression import Regression, Row, feature_cost
+from hdem_cli.identification.common.regression import Regression, feature_cost
 from hdem_cli.identification.common.sampling import Sampled
-from hdem_cli.identification.common.selection import prune
+from hdem_cli.identification.common.selection import forward_backward
 from hdem_cli.identification.common.swing_rows import SwingRows, is_whole_grid
 from hdem_cli.identification.interface import Edges, Graph, Model, Structure
 from hdem_cli.measurements.types import Series
@@ -42,7 +42,7 @@ class LeastSquares(FullyObserved):
         if is_grid and structure.bus_channels is not None:
             rows = SwingRows.of(fit, structure.bus_channels)
             if structure.network is None:
-                return rows.model(rows.select(_significant_features))
+                return rows.model(rows.select(forward_backward))
             lines, branches = np.eye(structure.network.size, dtype=bool), structure.network.branches
             lines[branches.source, branches.target] = True
             return rows.model(lines | lines.T)
@@ -70,10 +70,6 @@ class LeastSquares(FullyObserved):
         return fit.model(
             transition, tuple(notes), edges=edges_of(transition * allowed[:, :size], names, sampled.sample.scale)
         )
-
-
-def _significant_features(row: Row) -> list[int]:
-    return prune(row, [*row.kept, *(feature for feature in range(len(row.cross)) if feature not in row.kept)])
 
 
 def _significant_edges(sampled: Sampled, regression: Regression) -> Edges:

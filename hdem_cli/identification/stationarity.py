@@ -19,7 +19,8 @@ _VARIANCE_RATIO = 2.0
 _CORRELATION_SHIFT = 0.3
 _BURST_RATIO = 10.0
 _LINE_RATIO, _LINE_SHARE = 100.0, 0.03
-_FEWEST_DECAYS = 10.0  # time constants that the record must span
+_PAIRED_CHANNELS = 40  # the most whose couplings are compared
+_FEWEST_DECAYS = 5.0  # time constants that the record must span
 
 
 def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
@@ -34,13 +35,19 @@ def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
     length = len(series.time) // (_PARTS * _BLOCKS_IN_PART)
     if length < _SHORTEST_BLOCK:
         return reasons
-    variance, correlation = np.concatenate([_by_block(series, channels, length) for channels in groups], axis=2)
+    variance, correlation, amplitude = np.concatenate(
+        [_by_block(series, channels, length) for channels in groups], axis=2
+    )
     typical = np.nanmedian(variance, axis=0)
     # A coarsely rounded channel is flat in some blocks, which is no change in the system.
-    level = np.log(variance + 0.05 * np.nanmean(variance, axis=0))
+    level, swing = (np.log(power + 0.05 * np.nanmean(power, axis=0)) for power in (variance, amplitude))
+    # A change of damping shows only before whitening, where a slow mode makes neighbouring blocks alike.
+    slowest = np.min(modes.decay[modes.shares.max(axis=1) > 0.05], initial=np.inf)
+    likeness = 1 + 2 * series.rate / (max(slowest, 1e-9) * length)
     has_burst = np.nanmax(variance, axis=0) > _BURST_RATIO * np.maximum(typical, np.nanquantile(variance, 0.9, axis=0))
     signs = {
-        "the variance changes": _shifts(level, np.log(_VARIANCE_RATIO)),
+        "the variance changes": _shifts(level, np.log(_VARIANCE_RATIO))
+        | _shifts(swing, np.log(_VARIANCE_RATIO), likeness),
         "the dynamics change": _shifts(correlation, _CORRELATION_SHIFT),
         "there is a burst or a step": has_burst,
     }
@@ -48,6 +55,8 @@ def reasons_not_stationary(series: Series, modes: Modes) -> list[str]:
         if shows.any():
             others = f" and {shows.sum() - 1} more" if shows.sum() > 1 else ""
             reasons.append(f"{sign} in {series.channels[shows.argmax()]}{others}")
+    if _shifts(_couplings(series, length), _CORRELATION_SHIFT, likeness).any():
+        reasons.append("the coupling between channels changes")
     return reasons
 
 
@@ -75,8 +84,8 @@ def _lines(series: Series, channels: slice) -> Array:
     return frequency[np.argsort(-strength)[: np.count_nonzero(strength)]]
 
 
-def _by_block(series: Series, channels: slice, length: int) -> Array:
-    """The whitened increments' variance and lag-one correlation, (2, blocks, channels); NaN for a block with few."""
+def _whitened(series: Series, channels: slice, length: int) -> tuple[Array, Array, Array]:
+    """The whitened increments, the increments, and where both are known: each (channels, blocks, length)."""
     changes = np.diff(series.values[:, channels].T, axis=1, prepend=np.nan)
     changes[:, [record.start for record in series.records]] = np.nan
     known = np.isfinite(changes)
@@ -92,14 +101,35 @@ def _by_block(series: Series, channels: slice, length: int) -> Array:
         white[:, lag:] -= weights[:, lag - 1] * changes[:, :-lag]
         usable[:, lag:] &= known[:, :-lag]
     shape = (len(white), _PARTS * _BLOCKS_IN_PART, length)
-    white, usable = (values[:, : shape[1] * length].reshape(shape) for values in (white * usable, usable))
+    white, changes, usable = (
+        (values * usable)[:, : shape[1] * length].reshape(shape) for values in (white, changes, usable)
+    )
+    for values in (white, changes):  # a block's own slope is drift
+        values -= usable * (values.sum(axis=2) / np.maximum(usable.sum(axis=2), 1))[..., None]
+    return white, changes, usable
+
+
+def _couplings(series: Series, length: int) -> Array:
+    """The correlation (blocks, pairs) of some channels with each other, in the same frame and a frame apart."""
+    every = -(-len(series.channels) // _PAIRED_CHANNELS)
+    white = _whitened(series, slice(None, None, every), length)[0].swapaxes(0, 1)
+    size = np.linalg.norm(white, axis=2, keepdims=True)
+    white = white / np.where(size > 0, size, np.nan)
+    pairs = white @ white.swapaxes(1, 2), white[..., 1:] @ white[..., :-1].swapaxes(1, 2)
+    return np.hstack(pairs).reshape(len(white), -1)
+
+
+def _by_block(series: Series, channels: slice, length: int) -> Array:
+    """The whitened increments' variance and correlation, and the increments' own variance: (3, blocks, channels)."""
+    white, changes, usable = _whitened(series, channels, length)
     power, count = np.vecdot(white, white) + 1e-300, usable.sum(axis=2)
-    statistics = np.stack([power / np.maximum(count, 1), np.vecdot(white[..., 1:], white[..., :-1]) / power])
+    correlation, amplitude = np.vecdot(white[..., 1:], white[..., :-1]) / power, np.vecdot(changes, changes) + 1e-300
+    statistics = np.stack([power / np.maximum(count, 1), correlation, amplitude / np.maximum(count, 1)])
     is_thin = (count < count.max(axis=1, keepdims=True) / 4) & (count.max(axis=1, keepdims=True) > 0)
     return np.where(is_thin, np.nan, statistics).swapaxes(1, 2)
 
 
-def _shifts(statistic: Array, least: float) -> Array:
+def _shifts(statistic: Array, least: float, likeness: float = 1.0) -> Array:
     """For each channel, whether `statistic` (blocks, channels) differs between the record's parts: an F test."""
     blocks = np.ma.masked_invalid(statistic).reshape(_PARTS, _BLOCKS_IN_PART, -1)
     means, counts = blocks.mean(axis=1), blocks.count(axis=1)
@@ -108,4 +138,4 @@ def _shifts(statistic: Array, least: float) -> Array:
     between = (counts * (means - blocks.mean(axis=(0, 1))) ** 2).sum(axis=0) / between_freedom
     within = ((blocks - means[:, None]) ** 2).sum(axis=(0, 1)) / within_freedom
     limit = fdtri(between_freedom, within_freedom, 1 - _FALSE_ALARM / statistic.shape[1])
-    return np.ma.filled((between > limit * within) & (means.max(axis=0) - means.min(axis=0) > least), False)
+    return np.ma.filled((between > limit * likeness * within) & (means.max(axis=0) - means.min(axis=0) > least), False)

@@ -59,7 +59,7 @@ def _draw_steps(stem: Path, fixed_count: pd.DataFrame, fixed_duration: pd.DataFr
         right.plot(chosen["step"], chosen["error"], "*", color=BLACK, markersize=7, label="chosen from the data")
         left.set(ylabel="Error of the continuous $A$ (%)")
         left.legend(loc="upper center")
-        right.legend(loc="upper right")
+        right.legend(loc="upper center", bbox_to_anchor=(0.42, 1))
 
 
 def _draw_latent(stem: Path, table: pd.DataFrame) -> None:

@@ -114,6 +114,16 @@ def test_record_that_is_not_stationary_gets_no_damping(change, reason):
     assert "damping_ratio" not in found.modes
 
 
+def test_a_change_of_damping_is_not_stationary():
+    wave = np.append(resonance(0.7, 0.1, 18_000), resonance(0.7, 0.02, 18_000))
+    assert not identify(table(wave[:, None], np.arange(len(wave)) / 30)).model.stationary
+
+
+def test_a_change_of_graph_is_not_stationary():
+    model = identify(table(np.vstack([VALUES[:1500], VarBed(8, seed=4).record(1500).values]))).model
+    assert "coupling between channels changes" in model.notes[-1]
+
+
 def test_noise_free_ringdown_ranks_its_modes_by_size():
     time = TIME[:600]
     ringing = np.exp(-time / 20)[:, None] * np.column_stack(

@@ -118,7 +118,9 @@ class Sample:
                 windows = self._windows(lags, chunk)
                 self._products[lags] += windows.T @ windows
         freedom = max(int(counts.sum()) - len(counts), 1)
-        covariance = (self._products[lags] - (means.T * counts) @ means) / freedom
+        covariance = (means.T * -counts) @ means
+        covariance += self._products[lags]
+        covariance /= freedom
         # Keeps the matrix invertible where one channel is a sum of others.
         covariance[np.diag_indices_from(covariance)] += 1e-11
         return covariance, freedom
