@@ -1,4 +1,5 @@
 # Recover every bus's voltage at the PMUs' rate, from a PMU export and a SCADA export.
+# The method is network if network= is given, else fusion. To change its settings, name it with method=.
 #
 #   hdem recover                                         # a bundled example; add network=example to locate its faults
 #   hdem recover pmu=pmu.csv scada=scada.csv out=recovered.csv
@@ -7,7 +8,7 @@
 defaults:
   - common
   - _self_
-  - method: null  # by default network if network= is given, else fusion
+  - method: null
 
 pmu: null  # CSV, Parquet or HDF5: a file, a folder, a glob or a [list]
 scada: null  # the same

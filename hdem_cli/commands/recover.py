@@ -24,8 +24,8 @@ def main(settings: dict[str, Any], folder: Path) -> None:
         print(f"No pmu= or scada= given, so this is the bundled example in {DATA}.")
     elif arguments["pmu"] is None or arguments["scada"] is None:
         raise InputError("give both pmu= and scada=, or neither to run the example")
-    if settings.get("method"):
-        arguments["method"] = method_settings(settings) | {"_name_": HydraConfig.get().runtime.choices["method"]}
+    if method := method_settings({"method": {}} | settings):
+        arguments["method"] = method | {"_name_": HydraConfig.get().runtime.choices["method"]}
 
     result = recover(**arguments, check=settings["check"], overwrite=settings["overwrite"], folder=folder, keep=False)
     print(result.summary)

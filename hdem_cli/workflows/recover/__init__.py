@@ -19,6 +19,7 @@ from hdem_cli.workflows.recover.job import Job, Request, fit
 from hdem_cli.workflows.recover.run_folder import write_run_folder
 
 LARGEST_DEFAULT_CSV = 20_000_000  # values
+_DEFAULT_NAMES = ("recovered.csv", "recovered.h5")
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,21 @@ def recover(
         start, end, buses, check,
     )  # fmt: skip
     named = (network, outages, faults, calibration, channels)
-    inputs = [*list_files(pmu), *list_files(scada), *(Path(name) for name in named if isinstance(name, str | Path))]
+    inputs = [
+        *list_files(pmu),
+        *list_files(scada),
+        *(Path(name).expanduser() for name in named if isinstance(name, str | Path)),
+    ]
     path = None if out is None else Path(out).expanduser()
-    if path:
-        check_format(path)
-        check_output(path, overwrite, inputs)
+    choices = [path] if path else [Path(folder, name) for name in _DEFAULT_NAMES] if folder else []
+    for choice in choices:
+        check_format(choice)
+        check_output(choice, overwrite, inputs)
 
     job = fit(request)
-    if path is None and folder is not None:
+    if choices:
         is_small = (job.frames.stop - job.frames.start) * len(job.shown) <= LARGEST_DEFAULT_CSV
-        path = Path(folder) / ("recovered.csv" if is_small else "recovered.h5")
-        check_output(path, overwrite, inputs)
+        path = choices[0 if is_small else -1]
     findings = Findings(job)
     vm, vm_std = _drain(job, findings.stream(), path, keep)
     files = [path] if path else []
