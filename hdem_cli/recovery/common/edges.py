@@ -11,7 +11,7 @@ from scipy.special import chdtri, ndtr
 from hdem_cli.measurements.types import Array
 
 EDGE_SECONDS = 0.085  # a PMU's filter spreads a step over about five cycles
-LONGEST_FAULT_SECONDS = 1.0
+SHORTEST_FAULT_SECONDS, LONGEST_FAULT_SECONDS = 0.025, 1.0
 SETTLING_SECONDS = 0.5  # regulators move fast enough after an edge to look like another
 BLURS_SECONDS = np.array([1e-4, 0.007, 0.012, 0.016, 0.02, 0.025, 0.032])
 SHALLOWEST_FAULT = 1e-3
@@ -50,7 +50,7 @@ class Edges:
 
 def find_edges(whitened: Array, noise: Array, rate: float, first_frame: int) -> Edges:
     """The faults and steps in (frames, channels) of one record, given in units of each channel's `noise`."""
-    gap = ceil(EDGE_SECONDS * rate)
+    gap = max(ceil(EDGE_SECONDS * rate), 2)
     faults: list[Fault] = []
     busy = np.zeros(len(whitened), bool)
     settling = round(SETTLING_SECONDS * rate)
@@ -80,8 +80,8 @@ def _abrupt(whitened: Array, gap: int, width: int, rate: float, false_alarm: flo
     change = means[lag:] - means[:-lag]
     excess = np.einsum("ij,ij->i", change, change) * (width / 2) - channels
     second = round(rate) | 1
-    usual = np.maximum(median_filter(excess, second, origin=second // 2, mode="nearest"), 0)
-    usual = usual[np.maximum(np.arange(len(usual)) - lag, 0)]
+    usual = np.maximum(median_filter(excess, second, origin=second // 2), 0)
+    usual = usual[np.clip(np.arange(len(usual)) - lag, min(second // 2, len(usual) - 1), None)]
     peak = excess == maximum_filter1d(excess, 2 * (gap // 2 + width // 2) + 1)
     found = peak & (excess > chdtri(channels, false_alarm) - channels) & (excess > 12 * usual)
     return np.flatnonzero(found[width:]) + width
@@ -134,7 +134,11 @@ def _fault_from(whitened: Array, noise: Array, frame: int, gap: int, rate: float
     since = np.arange(len(trace)) - begins
     curve = np.linalg.qr(ndtr(since / blur)[:, None] * np.vander(since / len(trace), 4))[0]
     rival = trace @ trace - np.sum((trace @ curve) ** 2)
-    if ends <= begins or rival < misfit + 25 or rival - len(trace) < 4 * (misfit - len(trace)):
+    if (
+        ends - begins < SHORTEST_FAULT_SECONDS * rate
+        or rival < misfit + 25
+        or rival - len(trace) < 4 * (misfit - len(trace))
+    ):
         return None
     return Fault(first + begins, first + ends, blur)
 

@@ -42,9 +42,10 @@ class Levels:
         return expected + noise * (shared + self.own_variance * precision * (surprise - shared))
 
     def worth(self, window: Window) -> float:
-        """How many scans a refined level is as good as."""
+        """How many scans a refined level is as good as; 0 if it is hardly known."""
         count = window.scans.mean(window.scans.frame < window.quiet_until)[1]
-        return float(np.clip(np.mean(count + 1 / self.own_variance), 0.5, 20)) if count.size else 1.0
+        worth = float(np.sum(count + 1 / self.own_variance) / max(len(count), 1))
+        return min(worth, 20) if worth > 0.3 else 0.0
 
 
 def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array | None = None) -> Levels:
@@ -54,7 +55,7 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
     level = np.hstack([[window.pmu_level for window in windows], [mean for mean, _ in early]]) / noise
     scans = np.array([count for _, count in early])
     count = np.hstack([np.full((len(windows), pmus), PMU_WEIGHT), scans])
-    usual = np.maximum(scans.mean(axis=1), 1)[:, None]
+    usual = np.maximum(scans.sum(axis=1) / max(scans.shape[1], 1), 1)[:, None]
     weight = (count > 0) * usual
     mean = (level * weight).sum(axis=0) / np.maximum(weight.sum(axis=0), 1e-9)
     scatter = np.where(count > 0, level - mean, 0) * np.sqrt(usual)
@@ -73,7 +74,7 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
     root = np.linalg.inv(np.linalg.cholesky(precision))
     left = patterns[pmus:] @ root.T
     # Patterns taken from few windows hold those windows' noise, and miss what other windows do.
-    own = 0.005 + 3 * ((1 + rank) / len(windows)) ** 2 / usual.mean()
+    own = 0.005 + 12 * ((1 + rank) / len(windows)) ** 3 / usual.mean()
     if load_response is None and len(windows) > 2 * (1 + rank):  # then nothing else stands for the weak patterns
         beyond = np.sum(strengths[rank:] ** 2) / (count > 0).mean() / len(noise) / (len(windows) - 1 - rank)
         own += max(beyond - 1, 0.03) / usual.mean()

@@ -10,7 +10,8 @@ from hdem_cli.recovery.common.changes import Changes, unexplained
 from hdem_cli.recovery.common.pmu import LEAST_NOISE, median_or
 from hdem_cli.recovery.common.scans import ScanStream
 
-FEWEST_PAIRS = 8
+FEWEST_PAIRS, ENOUGH_PAIRS = 8, 30
+ENOUGH_BUSES = 40
 UNKNOWN_NOISE = 1e-3  # for a point with too few readings to tell, when no other has enough either
 
 
@@ -36,11 +37,13 @@ def estimate_scan_noise(changes: Changes, scans: ScanStream) -> ScanNoise:
     count, fitted = quiet.sum(axis=1), changes.components.shape[1]
     regressed = count > 4 * fitted
     left = unexplained(change, np.diff(changes.components[frames], axis=1), quiet & regressed[:, None])
-    usual = median_or(np.where(quiet & (change != 0), np.abs(left), np.nan).T, 0)[:, None]
-    left = np.clip(left, -5 * usual, 5 * usual) * quiet  # a local step is not noise
+    left = _winsorised(left, quiet & (change != 0)) * quiet
     count = count - fitted * regressed
     variance = (left**2).sum(axis=1) / 2 / np.maximum(count, 1)
     white = _pooled(variance * _white_share(left, quiet, variance), count)
+    if np.median(count) < ENOUGH_PAIRS and len(change) >= ENOUGH_BUSES and np.median(paired.sum(axis=1)) > FEWEST_PAIRS:
+        beyond = _pooled(*_beyond_patterns(change, paired, np.sqrt(white)))
+        white = beyond if np.median(beyond / white) < 1.5 else white
 
     repeated = (quiet & (change == 0)).sum(axis=1) / np.maximum(quiet.sum(axis=1), 1)
     hidden = repeated * _deadband(change) ** 2
@@ -63,6 +66,24 @@ def _motion(changes: Changes, period: int) -> Array:
     return motion
 
 
+def _winsorised(left: Array, counted: Array) -> Array:
+    """A local step is not noise."""
+    usual = median_or(np.where(counted, np.abs(left), np.nan).T, 0)[:, None]
+    return np.clip(left, -5 * usual, 5 * usual)
+
+
+def _beyond_patterns(change: Array, paired: Array, rough: Array) -> tuple[Array, Array]:
+    """With few quiet scans, use them all, less the motions that many buses share. Returns variances and counts."""
+    columns = np.flatnonzero(paired.mean(axis=0) > 0.3)[: 4 * ENOUGH_PAIRS]
+    whitened, paired = change[:, columns] / rough[:, None], paired[:, columns]
+    power, motions = np.linalg.eigh(whitened.T @ whitened)
+    # Differences of white noise have up to twice their mean power, and a finite sample spreads that further.
+    shared = motions[:, power > 8 * np.median(power)]
+    left = _winsorised(whitened - whitened @ shared @ shared.T, paired & (whitened != 0)) * paired
+    freedom = (paired.sum(axis=1) - shared.shape[1]).clip(1)
+    return (left**2).sum(axis=1) / 2 / freedom * rough**2, freedom * paired.any(axis=1)
+
+
 def _white_share(left: Array, quiet: Array, variance: Array) -> float:
     """White noise gives successive changes a correlation of -1/2, and a slow drift none."""
     both = quiet[:, 1:] & quiet[:, :-1] & (variance > 0)[:, None]
@@ -74,12 +95,13 @@ def _white_share(left: Array, quiet: Array, variance: Array) -> float:
 
 def _pooled(variance: Array, count: Array) -> Array:
     """Shrink each variance towards the typical one, as far as its few readings warrant."""
-    logs = np.log(np.maximum(variance, LEAST_NOISE**2))
-    known = count > 0
     sampling = 3 / np.maximum(count, 1e-9)
+    # The log of an estimated variance is biased low, and too low a noise is the worse mistake.
+    logs = np.log(np.maximum(variance, LEAST_NOISE**2)) + sampling.clip(max=1) * (variance > LEAST_NOISE**2)
+    known = count > 0
     centre = np.median(logs[known])
     spread = max(logs[known].var() - sampling[known].mean(), 0.2)
-    return np.exp(centre + (logs + sampling.clip(max=1) / 2 - centre) * spread / (spread + sampling))
+    return np.exp(centre + (logs - centre) * spread / (spread + sampling))
 
 
 def _deadband(change: Array) -> Array:

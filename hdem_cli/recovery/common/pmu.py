@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import distance_transform_cdt
+from scipy.ndimage import distance_transform_cdt, uniform_filter1d
 
 from hdem_cli.measurements.types import Array, Series
 from hdem_cli.recovery.common.edges import Edges, Fault, find_edges
@@ -97,8 +97,10 @@ class PmuStream:
                 continue
             column = filled[:, channel]
             movement = [np.mean((column[lag:] - column[:-lag]) ** 2) / 2 for lag in lags]
-            distance = distance_transform_cdt(missing[:, channel])
-            variance[:, channel] = np.interp(distance, lags, np.maximum.accumulate(movement)) * missing[:, channel]
+            jumps = np.diff(column, prepend=column[0]) ** 2 + 1e-20
+            busy = uniform_filter1d(jumps, round(self.series.rate) + 1).clip(0) / jumps.mean()
+            expected = np.interp(distance_transform_cdt(missing[:, channel]), lags, np.maximum.accumulate(movement))
+            variance[:, channel] = expected * np.maximum(busy, 0.02) * missing[:, channel]
         return variance
 
     @cached_property

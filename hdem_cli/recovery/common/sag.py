@@ -7,6 +7,7 @@ import numpy as np
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.edges import Fault
 from hdem_cli.recovery.common.levels import Levels
+from hdem_cli.recovery.common.pmu import typical
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
 
@@ -57,7 +58,7 @@ def sight(fault: Fault, streams: Streams, window: Window, levels: Levels) -> Sig
     frames = np.arange(fault.frames.start, fault.frames.stop)
     present = fault.present(frames)
     before = values[:lead].mean(axis=0)
-    trace = (values[lead:-1] - before - fault.cleared(frames)[:, None] * (values[-1] - before)) / (1 + before)
+    trace = (values[lead:-1] - before - fault.cleared(frames)[:, None] * (values[-1] - before)) / typical(1 + before)
     read = np.isfinite(streams.pmu.series.values[fault.frames]) * present[:, None]
     weight = present @ read
     alive = (before > -0.5) & (np.ptp(values, axis=0) > 0)

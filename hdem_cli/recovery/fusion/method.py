@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hdem_cli.errors import InputError
 from hdem_cli.measurements.types import Array, Measurements
 from hdem_cli.recovery.common.assembly import Assembly, Guesser
 from hdem_cli.recovery.common.findings import findings
@@ -36,6 +37,8 @@ class Fusion:
     def fit(
         self, measurements: Measurements, network: "Network | None" = None, on_iteration: OnIteration | None = None
     ) -> Assembly:
+        if not measurements.scada.channels:
+            raise InputError("no SCADA channel is left to recover: each is empty, de-energised or has a PMU of its own")
         streams = Streams.of(measurements, self.find_delay)
 
         def learn(windows: Mapping[int, Window]) -> tuple[Guesser, Levels]:

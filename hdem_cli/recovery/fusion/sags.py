@@ -23,9 +23,9 @@ from hdem_cli.recovery.fusion.regression import GROWTH, Rows
 WEIGHT_SPREAD = 0.15  # prior standard deviation of each weight, and of their sum
 FAULT_ERROR = 0.2  # of the PMUs' depth, for a scan inside a fault
 AFTERMATH_SCANS = 8
-# Of the terms in `Terms`, in order; scripts/tune_fusion.py fits both.
-CORRECTIONS = np.array([-0.06, 1.68, 0.24, 0.12, 0.5, 3.9])
-DOUBTS = np.array([0.2, 0.03, 10.0])
+# Of the terms in `Terms`, from scripts/tune_fusion.py. DOUBTS are then widened until deep sags are covered too.
+CORRECTIONS = np.array([-0.04, 1.73, 0.25, 0.13, 0.43, 5.1])
+DOUBTS = np.array([0.5, 0.2, 22.0])
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.streams import Streams
 
 MOST_HOPS = 4
+FEWEST_SCANS = 8
 MOST_COMPARED = 400
 STRANGER = 0.1  # a neighbour is no closer than a stranger if this share of all channels are closer
 STRANGER_IF_RIGHT, STRANGER_IF_WRONG = 0.04, 0.65  # probabilities
@@ -56,6 +57,8 @@ def _signatures(streams: Streams) -> tuple[Array, Array]:
         rows = np.hstack([at_pmus, np.where(present, values, scans.mean(scans.valid)[0])])[whole]
         moves.append((rows - rows.sum(axis=0) / max(len(rows), 1)) / streams.noise)
     patterns, rest, shares = clear_patterns(moves)
+    if sum(map(len, moves)) < FEWEST_SCANS or np.sum(patterns**2) < 2 * len(patterns):
+        patterns = patterns[:, :0]  # too little happened to tell
     strength = np.linalg.norm(patterns, axis=0)
     rows = 1 / max(np.sum(shares**2 / np.maximum([len(each) for each in moves], 1)), 1e-3)
     # The weak patterns tell places apart best, so they are boosted.

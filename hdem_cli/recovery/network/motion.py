@@ -27,7 +27,6 @@ SHRINKAGE = 0.15
 UNSHAKEN = 0.5  # weight of a machine that felt nothing of a fault, against the mean
 PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
 PMU_ERROR = 1e-4
-WIDENING = 1.0
 TRIP_ERROR = 0.15
 OWN_ERROR = 0.003  # share of the PMUs' motion's variance
 
@@ -117,9 +116,8 @@ class Motion:
         missed -= told @ ((axes / (1 + np.sqrt((1 - known).clip(0)))) @ axes.T @ seen)
         features = np.column_stack([window.deviation, *window.changes])
         weights = np.vstack([gain, moves.steps[:, pmus:] - moves.steps[:, :pmus] @ gain])
-        return Guess(
-            features, weights, missed, np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2)), WIDENING
-        )
+        own = np.full(len(missed), OWN_ERROR * np.mean(window.deviation**2))
+        return Guess(features, weights, missed, own, widening=1 + 1 / len(self._sampled))
 
     def _factor(self, window: Window, moves: Moves) -> Array:
         """(columns, k): a square root of the covariance of the window's motion."""
@@ -137,7 +135,9 @@ class Motion:
         projections = moves.rest @ self._whitened
         group = np.concatenate([self._group, np.full(swings.shape[1], 4)])
         power = np.bincount(group, emphasis * gram.diagonal(), len(SHARES))[group] + 1e-30
-        excess = max(np.sum(moves.rest**2) / max(len(moves.rest), 1) - len(self._whitened), 0.5)
+        at_pmus = np.mean((window.deviation / self._levels.noise[: len(window.pmu_level)]) ** 2)
+        at_scans = np.sum(moves.rest**2) / max(moves.rest.size, 1) - 1
+        excess = max(max(at_scans, at_pmus / 2) * len(self._whitened), 0.5)
         first = emphasis * SHARES[group] / SHARES.sum() * excess / power
         spread = np.sqrt(_relevance(gram, np.hstack([projections, projections @ swings]), first, group))
         factor = np.hstack([self._patterns, self._patterns @ swings, moves.doubts])

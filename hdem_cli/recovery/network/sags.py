@@ -7,7 +7,8 @@ from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.network.locate import DRAWS, PLACES_TO_PREDICT, Location
 from hdem_cli.recovery.network.sensitivity import Sensitivity, weakening
 
-LEAST_ERROR = 0.005  # of the depth
+LEAST_ERROR = 0.012  # of the depth
+WIDENING = 1.5  # of the variance, for what the linear model leaves out
 MACHINE_MOTION = 0.03
 EDGE_ERROR = 0.03
 
@@ -23,7 +24,9 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
     later = model.sensitivity.effect(causes[:, :1], 2 * middle)[:, 0] - effects[:, 0]
     fading = weights @ later / (weakening(np.array(2 * middle)) - weakening(np.array(middle)))
     depth = weights @ depths
-    variance = weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1)) + (LEAST_ERROR * depth) ** 2
+    variance = (
+        WIDENING * weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1)) + (LEAST_ERROR * depth) ** 2
+    )
 
     # Where a sensor saw the fault, its own word counts too: not all of them entered the model.
     evidence = location.evidence

@@ -138,13 +138,13 @@ def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFind
         start += min(round(SWING_SECONDS * window.rate), (stop - start) // 4)
         inside = (scans.frame >= start) & (scans.frame < stop) & scans.valid
         after, count = scans.mean(inside)
-        if not count.any():
+        if not count.any() or not count_before:
             explained.append(None)
             continue
         # The PMUs are averaged over the same instants as the scans, so that both hold the same swings.
         at_pmus = np.bincount(scans.frame[inside], minlength=window.length) @ window.deviation / count.sum()
         after = np.concatenate([at_pmus, np.where(count > 0, after, before[pmus:])])
-        count_after = max(count.mean(), 1)
+        count_after = max(float(count.mean()), 1)
         explained.append(finder.explain(after - before, 1 / count_before + 1 / count_after))
         before, count_before = after, count_after
     return explained

@@ -9,7 +9,7 @@ from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array
 
 TOLERANCE = 0.2  # in the log of a typical reading over the case's voltage
-LEAST_DOUBT = 0.002  # pu
+LEAST_DOUBT = 0.003  # pu
 
 
 def one_per_unit(network: Network, bus: Array, typical: Array) -> Array:
