@@ -4,6 +4,7 @@
 #   hdem monitor anomaly=oscillation hidden=0.3     # no files: fit a test bed, then let something go wrong in it
 defaults:
   - common
+  - optional system: case39
   - _self_
 
 model: null  # the model.h5 that hdem identify wrote
@@ -19,7 +20,8 @@ overwrite: false  # replace results that are in `out`
 plots: true  # draw the evidence and the suspects
 
 # The test bed, used when there are no files.
-system: case39  # case39, 200bus, 500bus, or a case file
+system: ${hydra:runtime.choices.system}  # case39, 200bus or 500bus
+network: null  # a case file, in place of the system's
 hidden: 0.0  # the share of buses with no PMU
 anomaly: line  # line, oscillation, stuck, offset, replay, or null for none; it starts half way
 where: null  # the line (such as 4-5) or the bus; by default one at random

@@ -7,21 +7,22 @@ import pandas as pd
 from hdem_cli.commands.exits import one_line_errors
 from hdem_cli.experiments import swing_studies as studies
 from hdem_cli.experiments.anomaly_trial import AnomalyTrial
+from hdem_cli.experiments.swing_bed import CASES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", nargs="+", choices=[*studies.BEDS, "monitor"], help="test beds, or the monitor")
-    parser.add_argument("--seeds", type=int, default=10, help="how many, from 100")
+    parser.add_argument("--seeds", type=int, default=10, help="how many, from 200")
     parser.add_argument("--draws", type=int, default=20, help="anomalies of each kind for each seed")
-    parser.add_argument("--system", default="case39", help="of the monitor")
+    parser.add_argument("--system", default="case39", choices=CASES, help="of the monitor")
     parser.add_argument("--hidden", type=float, default=0.0, help="of the monitor")
     parser.add_argument("--estimator", default="swing", help="of the monitor's model")
     options = parser.parse_args()
-    seeds = range(100, 100 + options.seeds)
+    seeds = range(200, 200 + options.seeds)
     for name in options.what:
         if name == "monitor":
-            trials = [AnomalyTrial(options.system, options.hidden, seed, options.estimator) for seed in seeds]
+            trials = [AnomalyTrial(CASES[options.system], options.hidden, seed, options.estimator) for seed in seeds]
             hours = pd.DataFrame(row for trial in trials for row in studies.false_alarms(trial))
             _show(hours.groupby("stated").agg({"alarms": "sum", "cpu_seconds": "mean"}))
             found = pd.DataFrame(row for trial in trials for row in studies.location(trial, options.draws))

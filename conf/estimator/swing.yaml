@@ -2,6 +2,6 @@
 _target_: hdem_cli.identification.swing.estimator.SwingEstimator
 total_inertia: null  # the sum of every bus's inertia, pu s^2/rad; null gives ratios to it
 drift_period: 10  # seconds over which each injection is taken to follow a parabola
-restarts: 3  # the most new starts around hidden buses that come out unlike the others
+restarts: 8  # the most new starts around hidden buses that come out unlike the others
 most_steps: 60  # of each search
 seed: 0

@@ -16,7 +16,7 @@ def main(settings: dict[str, Any], folder: Path) -> None:
     arguments = dict(settings)
     out, overwrite, plots = (arguments.pop(key) for key in ("out", "overwrite", "plots"))
     inputs = []
-    for key in ("model", "data", "reference", "channels"):
+    for key in ("model", "data", "reference", "channels", "network"):
         if (given := arguments[key]) is not None:
             is_series = key in ("data", "reference")
             arguments[key] = [str(path) for path in given] if is_series and isinstance(given, list) else str(given)

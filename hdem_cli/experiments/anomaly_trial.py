@@ -5,12 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from hdem_cli import resources
-from hdem_cli.experiments.swing_bed import CASES, Anomaly, SwingBed
+from hdem_cli.experiments.swing_bed import Anomaly, SwingBed
 from hdem_cli.grid.case import read_case
 from hdem_cli.identification.interface import Model
 from hdem_cli.identification.monitor.alarms import with_usual_evidence
 from hdem_cli.measurements.types import Series
-from hdem_cli.settings import require
 
 _FITTED_SECONDS = 600
 _DRIFT = 0.05  # pu
@@ -28,16 +27,14 @@ CULPRITS = {
 class AnomalyTrial:
     """With PMU noise and drifting injections in every record."""
 
-    system: str
+    case: Path
     hidden: float
     seed: int
     estimator: str = "swing"
 
     @cached_property
     def bed(self) -> SwingBed:
-        case = CASES.get(self.system, Path(str(self.system)).expanduser())
-        require("system", self.system, case.is_file(), f"one of {', '.join(CASES)}, or a case file")
-        return SwingBed(read_case(case), self.seed, self.hidden, drift=_DRIFT)
+        return SwingBed(read_case(self.case), self.seed, self.hidden, drift=_DRIFT)
 
     @cached_property
     def model(self) -> Model:

@@ -82,7 +82,7 @@ class SwingBed:
     @cached_property
     def truth(self) -> Swing:
         random, graph = np.random.default_rng([self.seed, 0]), self.graph
-        inertia = random.uniform(*np.where(graph.is_generator, [[0.15], [0.4]], [[0.05], [0.1]]))
+        inertia = random.uniform(np.where(graph.is_generator, 0.15, 0.05), np.where(graph.is_generator, 0.4, 0.1))
         damping = inertia * random.uniform(0.5, 2, graph.size)
         noise = (POWER_NOISE * self.uneven ** random.uniform(-1, 1, graph.size)) ** 2
         factor = np.exp(self.perturbed * random.standard_normal(len(graph.lines)))

@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from hdem_cli import resources
 from hdem_cli.errors import InputError
 from hdem_cli.experiments.anomaly_trial import AnomalyTrial
+from hdem_cli.experiments.swing_bed import CASES
 from hdem_cli.identification.channels import as_model_reads
 from hdem_cli.identification.interface import Model
 from hdem_cli.identification.model_file import read_model
 from hdem_cli.identification.monitor.alarms import Watcher
 from hdem_cli.measurements.clock import Clock
 from hdem_cli.measurements.series import read_series
-from hdem_cli.settings import require_number
+from hdem_cli.settings import require_choice, require_number
+from hdem_cli.workflows.defaults import command_defaults
 from hdem_cli.workflows.identified import Identified
 from hdem_cli.workflows.monitored import Monitored
 
-_BED_KEYS = ("system", "hidden", "anomaly", "where", "size", "duration", "seed")
+_BED_KEYS = ("system", "network", "hidden", "anomaly", "where", "size", "duration", "seed")
 _MOSTLY, _COVERED, _NOTABLY = 0.5, 0.9, 1.5
 
 
@@ -36,14 +35,14 @@ def monitor(
 
     The arguments are the keys of `hdem monitor`.
     """
-    config: Any = OmegaConf.load(resources.CONF / "monitor.yaml")
+    config = command_defaults("monitor")
     usual = {key: config[key] for key in ("false_alarms", "window", *_BED_KEYS)}
     if unknown := [key for key in settings if key not in usual]:
         raise InputError(f"{unknown[0]} is not a key; choose from {', '.join(usual)}")
     settings = usual | settings
     watcher = Watcher(settings["false_alarms"], settings["window"])
     if model is None and data is None and reference is None:
-        return _on_test_bed(watcher, *(settings[key] for key in _BED_KEYS))
+        return _on_test_bed(watcher, settings)
     if model is None or data is None:
         raise InputError("give both model= (from hdem identify) and data=, or no file at all for a test bed")
     if changed := [key for key in _BED_KEYS if settings[key] != usual[key]]:
@@ -75,11 +74,11 @@ def monitor(
     return Monitored(model, watch, inputs.clock, tuple(notes))
 
 
-def _on_test_bed(
-    watcher: Watcher, system: str, hidden: float, kind: str | None, where: Any, size: Any, duration: float, seed: int
-) -> Monitored:
+def _on_test_bed(watcher: Watcher, settings: dict[str, Any]) -> Monitored:
+    system, network, hidden, kind, where, size, duration, seed = (settings[key] for key in _BED_KEYS)
+    require_choice("system", system, CASES)
     require_number("duration", duration, 20)
-    trial = AnomalyTrial(system, hidden, seed)
+    trial = AnomalyTrial(CASES[system] if network is None else Path(str(network)).expanduser(), hidden, seed)
     anomaly = None if kind is None else trial.bed.anomaly(kind, duration / 2, where=where, size=size)
     series = trial.record(duration, anomaly=anomaly)
     truth = f"anomaly={kind} at {anomaly.where} from {anomaly.start:g} s" if anomaly else "no anomaly"

@@ -13,6 +13,7 @@ from hdem_cli.settings import require_number
 _RANKED = 5
 _ALIKE = 2  # a window continues an alarm if its first suspect is among this many of the alarm's
 _HINT = 1.5  # nats, in a window alone, that are more than chance gives and so show an alarm's suspect at work
+_HINTS = {"oscillation": 0.3}  # its evidence has already paid for the search over frequencies
 _MARGIN = 1.5  # over the most evidence in a reference record
 # A model's own record is scanned only where that is quick, and where the estimator has not shown that it fits.
 _MOST_STATES, _MOST_VALUES, _GOOD_FIT = 400, 4_000_000, 1.25
@@ -92,7 +93,7 @@ def _runs(found: Scan, threshold: Array) -> list[tuple[list[tuple[int, int]], Ar
     exceeds = found.nats > threshold
     for window in np.flatnonzero(exceeds.any(axis=(0, 2))).tolist():
         span = int(np.where(exceeds[:, window], found.nats[:, window], 0).max(axis=1).argmax())
-        nats = found.nats[span, window] * (found.threshold / threshold)
+        nats = np.maximum(found.nats[span, window] + found.threshold - threshold, 0)
         for members, total in reversed(runs):
             is_recent = found.start[window] - found.end[members[-1][1]] < SPAN * found.window
             if is_recent and nats.argmax() in np.argsort(-total)[:_ALIKE]:
@@ -108,7 +109,7 @@ def _alarm(found: Scan, members: list[tuple[int, int]], total: Array) -> Alarm:
     suspects = np.argsort(-total, kind="stable")[: min(_RANKED, np.count_nonzero(total))]
     spans, windows = np.array(members).T
     # Judged with its neighbours, an anomaly shows late and lingers. Its own windows say where it starts and ends.
-    gains = found.nats[0, :, suspects[0]] - _HINT
+    gains = found.nats[0, :, suspects[0]] - _HINTS.get(found.kind[suspects[0]], _HINT)
     first, last = windows[0], windows[-1]
     if spans[0]:
         first -= np.cumsum(gains[first::-1][:SPAN]).argmax()

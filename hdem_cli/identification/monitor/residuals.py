@@ -30,6 +30,7 @@ class Residuals:
     edge_information: Array
     node_power: Array  # (frequencies, nodes)
     sensor_power: Array  # (frequencies, sensors), the mean over a sensor's channels
+    sensor_jump: Array  # (sensors,), the largest square of a single frame's error, in standard deviations
 
 
 class Whitener:
@@ -95,9 +96,11 @@ class Whitener:
         directions = [suspects.edge_push, suspects.edge_signal, suspects.node_push, *self._sensors]
         edge_push, edge_signal, node_push, *sensors = (part.astype(np.float32) for part in directions)
         precision = self._tuned.innovation_precision.astype(np.float32)
+        standard = [part / np.sqrt(np.maximum(_dots(part, precision @ part), 1e-30)) for part in sensors]
         for batch in windows.batches():
             states, errors = innovations(self._tuned, batch.values)
-            by_states, by_values = adjoints(self._tuned, batch.detrend(errors) @ precision)
+            by_errors = batch.detrend(errors) @ precision
+            by_states, by_values = adjoints(self._tuned, by_errors)
             states = batch.detrend(states)
             for window, frames in enumerate(batch.counted.sum(axis=0)):
                 signal = states[:, window] @ edge_signal
@@ -112,6 +115,7 @@ class Whitener:
                     edge_information=_dots(power, self._edge_spectra) / self.size,
                     node_power=np.abs(forces) ** 2 / (frames * self._node_spectra),
                     sensor_power=_dots_under(self._sensor_precision, faults) / (2 * frames),
+                    sensor_jump=np.max([(by_errors[:, window] @ part) ** 2 for part in standard], axis=(0, 1)),
                 )
 
 

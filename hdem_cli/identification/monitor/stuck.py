@@ -8,6 +8,7 @@ from hdem_cli.measurements.types import Array
 
 _CHANCE = (1e-3, 0.5)  # the limits on that of a reading repeating the last
 _ORDINARY = 3  # times the length that one run in a hundred reaches
+_BRIEF = 5  # frames that a recorder may repeat to cover a dropout
 
 
 def stuck_evidence(view: View, windows: Windows) -> Array:
@@ -25,7 +26,7 @@ def stuck_evidence(view: View, windows: Windows) -> Array:
         resolution = moves.min() if len(moves := change[change > 0]) else 0.0
         chance = np.clip(resolution / max(spread, resolution, 1e-300), *_CHANCE)
         others = np.sort(np.diff(np.flatnonzero(~repeats), append=len(column)) - 1)[:-1]
-        ordinary = _ORDINARY * np.quantile(others, 0.99) if len(others) else 0
+        ordinary = max(_ORDINARY * np.quantile(others, 0.99) if len(others) else 0, _BRIEF)
         run = frames - np.maximum.accumulate(np.where(repeats, 0, frames))
         longest = (run[windows.frame] * windows.counted).max(axis=0)
         surprise = -np.log(chance) * np.minimum(longest - ordinary, span) - np.log(span)

@@ -11,7 +11,7 @@ from hdem_cli.identification.swing.instrumental import Instrumental, Moments
 from hdem_cli.identification.swing.layout import Layout
 from hdem_cli.identification.swing.likelihood import Likelihood, steady_filter
 from hdem_cli.identification.swing.prior import Prior
-from hdem_cli.identification.swing.restarts import best_fits, shaken
+from hdem_cli.identification.swing.restarts import best_fits, plausible, shaken
 from hdem_cli.identification.swing.search import Fit, search
 from hdem_cli.identification.swing.start import first_guess
 from hdem_cli.identification.windows import Windows
@@ -20,6 +20,7 @@ from hdem_cli.measurements.types import Array
 _INSTRUMENTS_FROM = 100  # buses
 _FRAMES_PER_BUS = 10  # that instruments need
 _MOST_BUSES_BY_LIKELIHOOD = 600
+_MOSTLY_HIDDEN, _MORE_SEARCHES = 0.55, 2  # above this share, false optima are common and need not look odd
 _FILLS = 3  # rounds of drawing the missing values and fitting again
 _FIRST_WINDOWS, _FIRST_STEPS = 6, 2  # from which the instruments' first weights come, and for which they serve
 
@@ -51,11 +52,15 @@ class Fitting:
         def run(start: Array) -> Fit:
             return search(likelihood, start, Prior.about(layout, start), self.most_steps, self.on_step)
 
-        fit = run(shaken(layout, first_guess(layout, windows), layout.is_hidden, random))
+        guess = first_guess(layout, windows)
+        fit = run(shaken(layout, guess, layout.is_hidden, random))
         for _ in range(_FILLS * windows.holes.any()):
             likelihood = Likelihood(layout, self._filled(likelihood.windows, fit))
             fit = run(fit.unknowns)
-        fits = best_fits(layout, fit, run, self.restarts, random)
+        firsts = [fit]
+        if self.restarts and layout.is_hidden.mean() > _MOSTLY_HIDDEN:
+            firsts += [run(shaken(layout, guess, layout.is_hidden, random)) for _ in range(_MORE_SEARCHES)]
+        fits = plausible([best_fits(layout, first, run, self.restarts, random) for first in firsts])
         return fits, likelihood.misfit(fits[0].unknowns)
 
     def by_instruments(self, windows: Windows) -> tuple[list[Fit], float]:

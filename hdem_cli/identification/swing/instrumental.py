@@ -35,7 +35,8 @@ class Moments:
             for total, signal in zip(sums, (earlier, present, following), strict=True):
                 total += signal.T @ earlier
         root = cholesky(sums[0], lower=True)
-        return cls(*(solve_triangular(root, total.T, lower=True).T for total in sums[1:]), windows)
+        present, following = (solve_triangular(root, total.T, lower=True).T for total in sums[1:])
+        return cls(present, following, windows)
 
 
 @dataclass(frozen=True)

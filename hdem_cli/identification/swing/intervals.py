@@ -5,6 +5,7 @@ from scipy.linalg import inv
 
 from hdem_cli.identification.interface import Parameters
 from hdem_cli.identification.swing.layout import Layout
+from hdem_cli.identification.swing.restarts import doubtful
 from hdem_cli.identification.swing.search import Fit
 from hdem_cli.measurements.types import Array
 
@@ -45,6 +46,7 @@ def parameter_table(
     unaided = ratio_covariance(layout, fits[0], fits[0].prior.widened(physical, _OPEN_SPREAD).precision).diagonal()
     determined = SIGMAS * np.sqrt(max(misfit, 1) * unaided) < _DETERMINED
     determined &= (np.bincount(kinds)[kinds] == 1) & (np.ptp(logs, axis=0) < half_width)
+    determined &= ~doubtful(layout, fits[0])[physical]
     return Parameters(
         kind=("inertia",) * graph.size + ("damping",) * graph.size + ("susceptance",) * len(graph.lines),
         name=graph.buses + graph.buses + graph.lines,

@@ -94,7 +94,7 @@ class Prior:
 
     def off_trend(self, unknowns: Array) -> Array:
         """How far each is from what is usual in its group."""
-        values, distances = self.compared @ unknowns, np.zeros(len(unknowns))
+        values, distances = self.compared @ unknowns[: len(self.anchor)], np.zeros(len(unknowns))
         for group in self.groups:
             distances[group.members] = group.off_trend @ values[group.members]
         return distances

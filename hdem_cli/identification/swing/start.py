@@ -51,7 +51,7 @@ def first_guess(layout: Layout, windows: Windows) -> Array:
     scale = variance.mean() * np.median(_distances(resistance)[pairs] / _distances(angles)[pairs])
     for member, susceptance in zip(index[layout.susceptance], scale * graph.case_susceptance, strict=True):
         believe([member], [1], susceptance, _VAGUE)
-    for bus in np.flatnonzero(~has_pmu):
+    for bus in np.flatnonzero(~has_pmu).tolist():
         believe([bus], [1], 1.0, _VAGUE)
 
     guessed = np.r_[index[layout.inertia], index[layout.susceptance]]
