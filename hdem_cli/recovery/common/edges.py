@@ -13,6 +13,7 @@ from hdem_cli.measurements.types import Array
 EDGE_SECONDS = 0.085  # a PMU's filter spreads a step over about five cycles
 SHORTEST_FAULT_SECONDS, LONGEST_FAULT_SECONDS = 0.025, 1.0
 SETTLING_SECONDS = 0.5  # regulators move fast enough after an edge to look like another
+AMBIENT_SECONDS = 3.0
 BLURS_SECONDS = np.array([1e-4, 0.007, 0.012, 0.016, 0.02, 0.025, 0.032])
 SHALLOWEST_FAULT = 1e-3
 
@@ -63,7 +64,7 @@ def find_edges(whitened: Array, noise: Array, rate: float, first_frame: int) -> 
         busy[max(fault.frames.start - 2 * gap, 0) : fault.frames.stop + settling] = True
     steps = []
     for frame in _abrupt(whitened, gap, 2 * gap, rate, false_alarm=1e-9):
-        step = _step_from(whitened, frame, gap)
+        step = _step_from(whitened, frame, gap, rate)
         if step is not None and not busy[step]:
             steps.append(first_frame + step)
             busy[step : step + settling] = True
@@ -87,7 +88,16 @@ def _abrupt(whitened: Array, gap: int, width: int, rate: float, false_alarm: flo
     return np.flatnonzero(found[width:]) + width
 
 
-def _step_from(whitened: Array, frame: int, gap: int) -> int | None:
+def _least_jump(whitened: Array, frame: int, direction: Array, gap: int, rate: float) -> float:
+    """How large a jump along `direction` must be to stand out from the noise and from the motion before `frame`."""
+    trace = whitened[max(frame - round(AMBIENT_SECONDS * rate), 0) : frame + 1] @ direction / np.linalg.norm(direction)
+    moves = np.abs(trace[gap:] - trace[:-gap])
+    ambient = np.median(moves) ** 2 / 0.455 - 2 if moves.size else 0  # 0.455 is the median of a squared normal
+    # The direction was taken from the data, so noise alone jumps along it, the more so the more channels there are.
+    return float(np.sqrt(2 * 4.2**2 + 8**2 * max(ambient, 0) + len(direction)))
+
+
+def _step_from(whitened: Array, frame: int, gap: int, rate: float) -> int | None:
     """The frame at which a jump near `frame` lands, unless it is only the steep part of a smooth swing."""
     first = max(frame - 3 * gap, 0)
     part = whitened[first : frame + 4 * gap].astype(float)
@@ -105,7 +115,8 @@ def _step_from(whitened: Array, frame: int, gap: int) -> int | None:
     misfit = trace @ trace - (fit * moment).sum(axis=1)
     best = int(misfit.argmin())
     jump, error = fit[best, -1], np.sqrt(inverse[best, -1, -1] * max(misfit[best] / len(trace), 1))
-    return first + gap + best if jump > 5 * error and jump > 0.3 * np.ptp(trace) else None
+    least = max(5 * error, 0.3 * np.ptp(trace), _least_jump(whitened, frame, direction, gap, rate) - 4)
+    return first + gap + best if jump > least else None
 
 
 def _fault_from(whitened: Array, noise: Array, frame: int, gap: int, rate: float) -> Fault | None:
@@ -118,12 +129,15 @@ def _fault_from(whitened: Array, noise: Array, frame: int, gap: int, rate: float
     if (fall * noise).sum() <= 0 or (fall * noise).max() < SHALLOWEST_FAULT or len(part) < start + 3 * gap + 1:
         return None
     trace = part @ fall / np.linalg.norm(fall)
+    least = _least_jump(whitened, frame, fall, gap, rate)
+    if trace[start + gap] < least:
+        return None
     rise = trace[:-gap] - trace[gap:]
     # Where the trace rises as much just before or after, it is a swing and not a breaker.
     times = np.arange(start + gap, len(rise) - gap)
     sharp = rise[times] - (np.maximum(rise[times - gap], 0) + np.maximum(rise[times + gap], 0)) / 2
     depth = np.maximum.accumulate(trace[start:])[times - start]
-    clears = (sharp > 0.3 * depth) & (rise[times] > 0.4 * depth) & (rise[times] > 6)
+    clears = (sharp > 0.3 * depth) & (rise[times] > 0.4 * depth) & (rise[times] > least)
     if not clears.any():
         return None
     earliest = times[clears.argmax()]

@@ -30,7 +30,9 @@ class Levels:
         """Each SCADA bus's level, in relative terms."""
         pmus = len(window.pmu_level)
         shift = self.gain @ (window.pmu_level / self.noise[:pmus] - self.mean[:pmus])
-        return np.where(window.scans.valid.any(axis=0), (self.mean[pmus:] + shift) * self.noise[pmus:], window.latest)
+        level = (self.mean[pmus:] + shift) * self.noise[pmus:]
+        # A point that reports only on change has stayed where it last was.
+        return level if window.latest is None else np.where(window.scans.valid.any(axis=0), level, window.latest)
 
     def refined(self, window: Window) -> Array:
         """The expected level, corrected by the window's own early scans."""

@@ -14,11 +14,10 @@ from hdem_cli.recovery.common.kernels import Kernels, interpolation_weights, ker
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.scans import ScanTable
-from hdem_cli.recovery.common.window import Window
+from hdem_cli.recovery.common.window import LEAST_PRESENT, Window
 
 MOST_MOVING_PATTERNS = 45
 MOST_LEVEL_PATTERNS = 60
-LEAST_PRESENT = 0.6  # share of buses needed to measure a pattern at one instant
 
 
 @dataclass(frozen=True)

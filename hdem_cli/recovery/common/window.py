@@ -12,6 +12,8 @@ from hdem_cli.recovery.common.onset import find_onset
 from hdem_cli.recovery.common.pmu import PmuStream
 from hdem_cli.recovery.common.scans import ScanTable
 
+LEAST_PRESENT = 0.6  # share of buses needed to measure a pattern at one instant
+
 
 @dataclass(frozen=True)
 class Window:
@@ -28,7 +30,7 @@ class Window:
     gap_variance: Array | None  # (frames, pmus)
     filled: Array | None  # (frames, pmus), only where there are gaps
     scans: ScanTable  # outside faults
-    latest: Array  # (buses,), the last reading before the window
+    latest: Array | None  # (buses,), the last reading before the window; None at the start of a record
 
     @property
     def length(self) -> int:
@@ -50,6 +52,19 @@ class Window:
             return self.scans
         frame = self.frames.start + self.scans.frame
         return self.scans.keeping((frame >= self.core.start) & (frame < self.core.stop))
+
+    @cached_property
+    def beyond_pmus(self) -> ScanTable:
+        """The scans less the PMUs' mean motion, which leaves something slow enough to move to other instants."""
+        return self.scans.holding(self.scans.value - self.deviation.mean(axis=1)[self.scans.frame])
+
+    def snapshots(self, rounds: Array, level: Array) -> tuple[Array, Array]:
+        """The `rounds` at which most buses can be told, and (rounds, channels) the deviations then."""
+        values, present = self.beyond_pmus.at(rounds, self.cuts)
+        at_pmus = self.deviation[rounds]
+        rows = np.hstack([at_pmus, (values - level) * present + at_pmus.mean(axis=1, keepdims=True)])
+        whole = present.sum(axis=1) >= LEAST_PRESENT * present.shape[1]
+        return rounds[whole], rows[whole]
 
     def withholding(self, withheld: Array) -> "Window":
         return replace(self, scans=self.scans.keeping(~withheld))
@@ -97,7 +112,7 @@ def build_window(
         gap_variance=gap_variance,
         filled=None if gap_variance is None else values,
         scans=scans,
-        latest=latest,
+        latest=None if opens_record else latest,
     )
     live = ~in_fault & (ambient | (index >= frames.start + onset))
     smooth = denoise(window.deviation / pmu.noise, window.cuts, live)

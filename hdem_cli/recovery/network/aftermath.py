@@ -9,7 +9,6 @@ from itertools import product
 import numpy as np
 
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.time_model import LEAST_PRESENT
 from hdem_cli.recovery.common.window import Window
 
 SECONDS = 2.0
@@ -35,12 +34,9 @@ class SwingMeter:
     def measure(self, window: Window, level: Array, cleared: int) -> tuple[Array, Array] | None:
         """The size and the noise of each visible machine's swing; None if no scan came soon enough."""
         rounds = window.scans.rounds
-        rounds = rounds[(rounds >= cleared) & (rounds < cleared + SECONDS * window.rate)]
-        values, present = window.scans.at(rounds, window.cuts)
-        whole = present.sum(axis=1) >= LEAST_PRESENT * present.shape[1]
-        if not whole.any():
+        _, moves = window.snapshots(rounds[(rounds >= cleared) & (rounds < cleared + SECONDS * window.rate)], level)
+        if not len(moves):
             return None
-        moves = np.hstack([window.deviation[rounds], (values - level) * present])[whole]
         swing = np.sqrt(((moves @ self._estimator.T) ** 2).mean(axis=0))
         return swing[self.visible], self._noise[self.visible]
 

@@ -16,7 +16,7 @@ from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.streams import Streams
 
 MOST_HOPS = 4
-FEWEST_SCANS = 8
+FEWEST_SCANS, FEWEST_CHANNELS = 8, 20
 MOST_COMPARED = 400
 STRANGER = 0.1  # a neighbour is no closer than a stranger if this share of all channels are closer
 STRANGER_IF_RIGHT, STRANGER_IF_WRONG = 0.04, 0.65  # probabilities
@@ -48,16 +48,15 @@ def _signatures(streams: Streams) -> tuple[Array, Array]:
     """(channels, k): each channel's part in the data's clear patterns; and (channels,) the squared error of that."""
     moves = []
     for window in streams.sample.values():
-        scans = window.scans
-        values, present = scans.at(scans.rounds, window.cuts)
-        whole = present.mean(axis=1) > 0.9 if present.size else np.zeros(0, bool)
-        # Scans on clocks of their own were interpolated, so the PMUs must be blurred alike.
-        width = round(1.4 * window.period) if len(scans.clocks) > 1 else 1
-        at_pmus = uniform_filter1d(window.deviation, width, axis=0, mode="nearest")[scans.rounds]
-        rows = np.hstack([at_pmus, np.where(present, values, scans.mean(scans.valid)[0])])[whole]
+        scans = window.beyond_pmus
+        rounds, rows = window.snapshots(scans.rounds, scans.mean(scans.valid)[0])
+        if len(scans.clocks) > 1:  # scans on clocks of their own were interpolated, so the PMUs must be blurred alike
+            beyond = window.deviation - window.deviation.mean(axis=1, keepdims=True)
+            blurred = uniform_filter1d(beyond, round(1.4 * window.period), axis=0, mode="nearest")
+            rows[:, : streams.pmus] += (blurred - beyond)[rounds]
         moves.append((rows - rows.sum(axis=0) / max(len(rows), 1)) / streams.noise)
     patterns, rest, shares = clear_patterns(moves)
-    if sum(map(len, moves)) < FEWEST_SCANS or np.sum(patterns**2) < 2 * len(patterns):
+    if sum(map(len, moves)) < FEWEST_SCANS or np.sum(patterns**2) < 0.3 * len(patterns):
         patterns = patterns[:, :0]  # too little happened to tell
     strength = np.linalg.norm(patterns, axis=0)
     rows = 1 / max(np.sum(shares**2 / np.maximum([len(each) for each in moves], 1)), 1e-3)
@@ -86,7 +85,7 @@ def _ranks(signatures: Array, error: Array, neighbours: sparse.coo_array) -> tup
     nearest = np.full(len(signatures), np.inf)
     np.minimum.at(nearest, channel, ((signatures[channel] - signatures[neighbour]) ** 2).sum(axis=1))
     compared = np.arange(0, len(signatures), 1 + len(signatures) // MOST_COMPARED)
-    if not signatures.shape[1] or len(compared) < 8:
+    if not signatures.shape[1] or len(compared) < FEWEST_CHANNELS:
         return np.full(len(signatures), np.nan), np.zeros(len(signatures), bool)
     distance = cdist(signatures, signatures[compared], "sqeuclidean")
     distance[compared, np.arange(len(compared))] = np.inf

@@ -16,7 +16,7 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.edges import Fault
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.patterns import clear_patterns
-from hdem_cli.recovery.common.time_model import LEAST_PRESENT, Guess
+from hdem_cli.recovery.common.time_model import Guess
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
 
@@ -71,13 +71,11 @@ def _moves(window: Window, physics: Physics, levels: Levels) -> Moves:
             probability, shapes = found.probability[found.likeliest], found.shapes
             steps[number] = probability @ shapes
             doubts.append(TRIP_ERROR * np.sqrt(probability[:3, None]) * shapes[:3])
-    scans = window.scans.holding(window.scans.value - level)
-    rounds = scans.rounds[scans.rounds >= min([window.onset, *scans.rounds[-2:]])]
-    values, present = scans.at(rounds, window.cuts)
-    rest = np.hstack([window.deviation[rounds], values])
+    rounds = window.scans.rounds
+    rounds, rest = window.snapshots(rounds[rounds >= min([window.onset, *rounds[-2:]])], level)
     rest -= np.reshape(window.changes, (-1, window.length))[:, rounds].T @ steps[:, : len(noise)]
-    rest *= np.hstack([np.broadcast_to(physics.trusted, (len(rounds), len(physics.trusted))), present]) / noise
-    return Moves(explained, steps, np.vstack(doubts).T, rest[present.sum(axis=1) >= LEAST_PRESENT * present.shape[1]])
+    rest[:, : len(physics.trusted)] *= physics.trusted
+    return Moves(explained, steps, np.vstack(doubts).T, rest / noise)
 
 
 class Motion:

@@ -131,7 +131,7 @@ class TripFinder:
 
 def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFinder) -> list[Explanations | None]:
     """What each of the window's changes, from the SCADA buses' `level`, may have been; None if no scan followed."""
-    scans, pmus = window.scans, len(window.pmu_level)
+    scans, pmus = window.beyond_pmus, len(window.pmu_level)
     before, count_before = np.concatenate([np.zeros(pmus), level]), levels.worth(window)
     explained: list[Explanations | None] = []
     for start, stop in zip(window.change_frames, [*window.change_frames[1:], window.length], strict=False):
@@ -143,7 +143,9 @@ def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFind
             continue
         # The PMUs are averaged over the same instants as the scans, so that both hold the same swings.
         at_pmus = np.bincount(scans.frame[inside], minlength=window.length) @ window.deviation / count.sum()
-        after = np.concatenate([at_pmus, np.where(count > 0, after, before[pmus:])])
+        after = np.concatenate(
+            [at_pmus, np.where(count > 0, after, before[pmus:] - before[:pmus].mean()) + at_pmus.mean()]
+        )
         count_after = max(float(count.mean()), 1)
         explained.append(finder.explain(after - before, 1 / count_before + 1 / count_after))
         before, count_before = after, count_after
