@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hdem_cli.errors import InputError
-from hdem_cli.measurements.sources import list_files
-from hdem_cli.storage import check_output
+from hdem_cli.commands.results import split_settings
 from hdem_cli.workflows.monitor import monitor
 from hdem_cli.workflows.monitored import FILES, Monitored
 
@@ -13,21 +11,9 @@ _ALARMS_SHOWN = 10
 
 
 def main(settings: dict[str, Any], folder: Path) -> None:
-    arguments = dict(settings)
-    out, overwrite, plots = (arguments.pop(key) for key in ("out", "overwrite", "plots"))
-    inputs = []
-    for key in ("model", "data", "reference", "channels", "network"):
-        if (given := arguments[key]) is not None:
-            is_series = key in ("data", "reference")
-            arguments[key] = [str(path) for path in given] if is_series and isinstance(given, list) else str(given)
-            inputs += list_files(arguments[key]) if is_series else [Path(arguments[key])]
-    out = folder if out is None else Path(str(out))
-    if out.suffix.lower() == ".csv" or out.is_file():
-        raise InputError(f"out={out}: the results are several files, so give a folder")
-    for name in FILES:
-        check_output(out / name, overwrite or out == folder, inputs)
+    arguments, out = split_settings(settings, folder, ("data", "reference"), ("model", "channels", "network"), FILES)
     found = monitor(**arguments)
-    found.save(out, plots)
+    found.save(out, settings["plots"])
     print(*_summary(found), f"Wrote {out}", sep="\n")
 
 

@@ -86,7 +86,13 @@ def _draw_grid(axes: Axes, graph: SwingGraph, has_pmu: np.ndarray, scan: Scan, s
     for chosen, fill, label in ((has_pmu, "#C9D6E2", "PMU"), (~has_pmu, "white", "Hidden")):
         if chosen.any():
             axes.scatter(
-                *spots[chosen].T, s=75 if is_small else 6, c=fill, edgecolors=GREY, linewidths=0.5, label=label
+                spots[chosen, 0],
+                spots[chosen, 1],
+                s=75 if is_small else 6,
+                c=fill,
+                edgecolors=GREY,
+                linewidths=0.5,
+                label=label,
             )
     if is_small:
         for bus, (x, y) in zip(graph.buses, spots, strict=True):
@@ -94,7 +100,8 @@ def _draw_grid(axes: Axes, graph: SwingGraph, has_pmu: np.ndarray, scan: Scan, s
     if kind == "line":
         axes.plot(*ends[graph.lines.index(scan.where[suspect])].T, color=_COLOURS[kind], linewidth=4, zorder=0.9)
     else:
-        axes.scatter(*spots[graph.buses.index(scan.where[suspect])], s=260, c=_COLOURS[kind], zorder=0.9)
+        x, y = spots[graph.buses.index(scan.where[suspect])]
+        axes.scatter(x, y, s=260, c=_COLOURS[kind], zorder=0.9)
     axes.set_title(f"Located: {literal(scan.name(suspect))}")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, handletextpad=0.1)
     axes.set_axis_off()

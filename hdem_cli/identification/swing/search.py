@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, inv
 
-from hdem_cli.identification.swing.layout import Layout
 from hdem_cli.identification.swing.prior import Prior
 from hdem_cli.measurements.types import Array
 
@@ -18,9 +17,6 @@ _NEAR = 3.0  # the same measure, below which the estimates are good enough to le
 
 
 class Criterion(Protocol):
-    @property
-    def layout(self) -> Layout: ...
-
     def evaluate(self, unknowns: Array) -> tuple[float, Array]:
         """The cost, on the scale of minus a log likelihood, and its gradient."""
 
