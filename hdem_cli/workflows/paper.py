@@ -15,6 +15,7 @@ from hdem_cli.experiments.paper_plan import NOISY, SYSTEMS
 from hdem_cli.experiments.system import System
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.report.classification import accuracy_table, draw_classification
+from hdem_cli.report.paper import names
 from hdem_cli.report.paper.claims import claims_page, summary_table
 from hdem_cli.report.paper.figures import draw_errors, draw_events
 from hdem_cli.report.paper.tables import write_error_table
@@ -36,7 +37,8 @@ def write_results(metrics: Sequence[Metrics], classifications: pd.DataFrame, fol
     draw_events(System(f"{BUNDLED}{first.conditions['system']}.h5", None).event_set, first.pmu_buses, folder / "fig4")
     for number, (system, snr) in ERROR_FIGURES.items():
         draw_errors(pooled[(pooled.system == system) & (pooled.snr == snr)], folder / f"fig{number}")
-    draw_classification(classifications, folder / "fig9")
+    named = classifications.replace({"system": names.SYSTEMS, "method": names.METHODS})
+    draw_classification(named, folder / "fig9")
     write_formats(folder / "accuracy", accuracy_table(classifications), "Per cent of events named right")
     for number, system in enumerate(SYSTEMS, 1):
         write_error_table(pooled, system, folder / f"table{number}")

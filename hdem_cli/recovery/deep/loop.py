@@ -98,9 +98,9 @@ def _withheld_frames(scans: Scans, frames: int) -> Array:
 
 
 def _at_readings(predictor: Predictor, scans: Scans, most_rows: int) -> Array:
-    predicted = np.empty(len(scans.row))
+    predicted, (order, row_starts) = np.empty(len(scans.row)), scans.by_row
     for start in range(0, len(scans.frames), most_rows):
-        inside = np.flatnonzero((start <= scans.row) & (scans.row < start + most_rows))
         block = predictor(scans.frames[start : start + most_rows])
+        inside = order[row_starts[start] : row_starts[start + len(block)]]
         predicted[inside] = block[scans.row[inside] - start, scans.readings.channel[inside]]
     return predicted

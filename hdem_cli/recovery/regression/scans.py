@@ -36,6 +36,11 @@ class Scans:
             for channels in groups.values()
         ]
 
+    @cached_property
+    def by_row(self) -> tuple[Array, Array]:
+        """The readings' indices in order of row, and where each row starts among them."""
+        return np.argsort(self.row, kind="stable"), np.cumsum([0, *np.bincount(self.row)])
+
     def table(self, rows: Array, values: Array) -> Array:
         """`values`, one a reading, laid out as (rows, channels), with NaN where nothing was read."""
         position = np.full(len(self.frames), -1)

@@ -43,11 +43,11 @@ def draw_errors(runs: pd.DataFrame, stem: Path) -> None:
     }
     every = {name: looks.get(name) or _other_look(name) for name in names.METHODS if name in set(runs.method)}
     seeds = runs.seed.nunique()
-    with style.figure(stem, style.PAGE, 3.0) as drawn:
+    with style.figure(stem, style.PAGE, 3.2) as drawn:
         left, right = drawn.subplots(1, 2, width_ratios=(1.15, 1))
         draw_curves(left, runs, curves)
         left.set_ylim(0, 1.08 * left.dataLim.ymax)
-        left.legend(loc="lower center", ncols=2, columnspacing=1.2, handlelength=2.6)
+        drawn.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=5, handlelength=3)
         left.set_title("(a) The paper's methods")
         draw_final_errors(right, runs, every)
         right.set_title("(b) All methods; a tick for each seed")

@@ -40,7 +40,9 @@ def test_a_bend_needs_the_hidden_layer(net):
     assert error("em_lr", *bent, net=net) > 0.9
 
 
-def test_double_finds_the_sensor_noise_in_the_bus_s_unit():
+@pytest.mark.parametrize("table_values", [8_000_000, 5_000])
+def test_double_finds_the_sensor_noise_in_the_bus_s_unit(monkeypatch, table_values):
+    monkeypatch.setattr("hdem_cli.recovery.deep.loop.TABLE_VALUES", table_values)
     measurements, _ = measure(lambda pmu: 345 + 4 * pmu, noise=1.0)
     assert resources.load("method", "double").fit(measurements).learnt.noise["s"] == pytest.approx(1.0, rel=0.15)
 
