@@ -4,17 +4,21 @@ A calibration holds the evidence and not the fit, by bus number and branch label
 updated, and a fault that was placed wrongly at first can be placed again in the light of later ones.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from hdem_cli.errors import InputError
+from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array
 from hdem_cli.storage import create_hdf5, open_hdf5
 
 FORMAT_VERSION = 1
+SAME_GRID = 0.7  # share of branches in common
 _TEXTS = ("buses", "opened", "machines")
 _NUMBERS = ("depth", "variance", "age", "opened_odds", "swing", "swing_noise")
 
@@ -35,19 +39,39 @@ class SeenFault:
 
     def is_same(self, other: "SeenFault") -> bool:
         """Event files often all start at time 0, so the depths must agree too."""
+        if abs(self.time - other.time) > 0.05:
+            return False
         _, ours, theirs = np.intersect1d(self.buses, other.buses, return_indices=True)
         difference = (self.depth[ours] - other.depth[theirs]) ** 2
         allowed = self.variance[ours] + (0.02 * self.depth[ours]) ** 2
-        return abs(self.time - other.time) < 0.05 and len(ours) > 0 and bool(np.mean(difference / allowed) < 1)
+        return len(ours) > 0 and bool(np.mean(difference / allowed) < 1)
 
 
 @dataclass(frozen=True)
 class Calibration:
+    branches: tuple[str, ...]  # the case's labels, which tell one grid from another
     faults: tuple[SeenFault, ...]  # oldest first
+
+    def for_network(self, network: Network) -> "Calibration":
+        """Without the faults that were seen only at buses which this case lacks."""
+        labels, numbers = network.branches.labels, set(network.buses.numbers)
+        if len(set(labels) & set(self.branches)) < SAME_GRID * min(len(labels), len(self.branches)):
+            raise InputError("calibration= was made for another grid: few of its branches are in this case")
+        return Calibration(labels, tuple(fault for fault in self.faults if numbers.intersection(fault.buses)))
+
+    def extended(self, seen: Sequence[SeenFault]) -> "Calibration":
+        """A fault that is run again counts once, and keeps the place that a relay gave it."""
+        others, added = list(self.faults), []
+        for fault in seen:
+            twin = next((old for old in others if fault.is_same(old)), fault)
+            others = [old for old in others if old is not twin]
+            added.append(replace(fault, known_place=fault.known_place or twin.known_place))
+        return replace(self, faults=(*others, *added))
 
 
 def write_calibration(calibration: Calibration, path: Path) -> None:
     with create_hdf5(path, "calibration", FORMAT_VERSION) as file:
+        file["branches"] = np.array(calibration.branches, dtype=h5py.string_dtype())
         faults = file.create_group("faults")
         for number, fault in enumerate(calibration.faults):
             group = faults.create_group(f"{number:05}")
@@ -60,7 +84,8 @@ def write_calibration(calibration: Calibration, path: Path) -> None:
 
 def read_calibration(path: Path) -> Calibration:
     with open_hdf5(path, "calibration", FORMAT_VERSION) as file:
-        return Calibration(tuple(_read_fault(group) for _, group in sorted(file["faults"].items())))
+        faults = tuple(_read_fault(group) for _, group in sorted(file["faults"].items()))
+        return Calibration(tuple(file["branches"].asstr()[:]), faults)
 
 
 def _read_fault(group: h5py.Group) -> SeenFault:

@@ -4,6 +4,8 @@ Neighbouring buses move alike. So for each channel, ask what share of all channe
 neighbour in the case does: nearly none if the names are right, and any share at all if they are not.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
@@ -16,6 +18,7 @@ from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.streams import Streams
 
 MOST_HOPS = 4
+FEWEST_MISFITS = 3
 FEWEST_SCANS, FEWEST_CHANNELS = 8, 20
 MOST_COMPARED = 400
 STRANGER = 0.1  # a neighbour is no closer than a stranger if this share of all channels are closer
@@ -25,16 +28,26 @@ WORTH = 60  # neighbours' errors are not independent, so all the channels count 
 
 
 def misplaced_channels(streams: Streams, network: Network, bus: Array) -> Array:
-    """Channels that move like some other part of the grid. Raises an error if that is the rule and not the exception."""
+    """Channels that move like some other part of the grid. If most do, that is an error."""
     ranks, misplaced = _ranks(*_signatures(streams), _neighbours(network, bus))
     for stream, own in (("SCADA", ranks[streams.pmus :]), ("PMU", ranks[: streams.pmus])):
         if _against(own) > DECISIVE:
-            raise InputError(
-                f"the data disagrees with the case: {(own > STRANGER).sum()} of {np.isfinite(own).sum()} {stream} "
-                "channels do not move like the buses next to them; check that network= is this grid's case and that "
-                "the channels carry the right bus names, or use method=fusion"
-            )
+            count = f"{(own > STRANGER).sum()} of {np.isfinite(own).sum()}"
+            raise _disagreement(f"{count} {stream} channels do not move like the buses next to them")
     return np.flatnonzero(misplaced)
+
+
+def check_faults_fit(fits: Sequence[bool]) -> None:
+    """One odd fault may be the fault's doing; most of them are the case's."""
+    if (misfits := len(fits) - sum(fits)) >= max(FEWEST_MISFITS, len(fits) / 2):
+        raise _disagreement(f"{misfits} of {len(fits)} faults fit no place in it")
+
+
+def _disagreement(finding: str) -> InputError:
+    return InputError(
+        f"the data disagrees with the case: {finding}; check that network= is this grid's case and that the channels "
+        "carry the right bus names, or use method=fusion"
+    )
 
 
 def _against(ranks: Array) -> float:
@@ -49,12 +62,15 @@ def _signatures(streams: Streams) -> tuple[Array, Array]:
     moves = []
     for window in streams.sample.values():
         scans = window.beyond_pmus
-        rounds, rows = window.snapshots(scans.rounds, scans.mean(scans.valid)[0])
+        rounds, rows = window.snapshots(scans.rounds, np.zeros(len(streams.scan_noise.deviation)))
         if len(scans.clocks) > 1:  # scans on clocks of their own were interpolated, so the PMUs must be blurred alike
             beyond = window.deviation - window.deviation.mean(axis=1, keepdims=True)
             blurred = uniform_filter1d(beyond, round(1.4 * window.period), axis=0, mode="nearest")
             rows[:, : streams.pmus] += (blurred - beyond)[rounds]
-        moves.append((rows - rows.sum(axis=0) / max(len(rows), 1)) / streams.noise)
+        rows[:, : streams.pmus] += window.pmu_level
+        moves.append(rows / streams.noise)
+    centre = sum(rows.sum(axis=0) for rows in moves) / max(sum(map(len, moves)), 1)
+    moves = [rows - centre for rows in moves]
     patterns, rest, shares = clear_patterns(moves)
     if sum(map(len, moves)) < FEWEST_SCANS or np.sum(patterns**2) < 0.3 * len(patterns):
         patterns = patterns[:, :0]  # too little happened to tell
@@ -90,7 +106,7 @@ def _ranks(signatures: Array, error: Array, neighbours: sparse.coo_array) -> tup
     distance = cdist(signatures, signatures[compared], "sqeuclidean")
     distance[compared, np.arange(len(compared))] = np.inf
     ranks = (distance + 2 * error[:, None] < nearest[:, None]).mean(axis=1)
-    telling = np.isfinite(nearest) & (np.median(distance, axis=1) > 12 * error) & signatures.any(axis=1)
+    telling = np.isfinite(nearest) & (np.median(distance, axis=1) > 6 * error) & signatures.any(axis=1)
     telling &= telling.mean() > 0.25  # else the few that stand out do so by their own noise
     elsewhere = nearest > 30 * (distance.min(axis=1) + 2 * error)
     return np.where(telling, ranks, np.nan), telling & (ranks > 0.3) & elsewhere & (signatures.shape[1] >= 10)

@@ -139,7 +139,6 @@ class Linearised:
 class Location:
     evidence: Evidence
     model: Linearised
-    places: Array  # indices
     joint: Array  # (sizes, places), probabilities
     columns: Array
 
@@ -196,4 +195,4 @@ def locate(
         model.sensitivity.depth[:, evidence.machine_bus], evidence.swing, evidence.swing_noise
     )
     total = float(np.logaddexp.reduce(score.ravel()))
-    return Location(evidence, model, chosen, np.exp(score - total), columns)
+    return Location(evidence, model, np.exp(score - total), columns)

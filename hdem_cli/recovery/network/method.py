@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hdem_cli.errors import InputError
-from hdem_cli.grid.calibration import Calibration, SeenFault
-from hdem_cli.grid.faults import Places
+from hdem_cli.grid.calibration import Calibration
 from hdem_cli.grid.impedance import Impedance
 from hdem_cli.grid.network import Network
 from hdem_cli.measurements.types import Array, Measurements
@@ -18,19 +17,17 @@ from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.common.streams import Streams
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.interface import Disturbance, KnownFault, OnIteration
+from hdem_cli.recovery.network.agreement import check_faults_fit
 from hdem_cli.recovery.network.calibrate import calibrate
 from hdem_cli.recovery.network.events import fault_places, lasting_steps, suspect_branches
-from hdem_cli.recovery.network.evidence import as_evidence, matching_reports, with_relay_reports
+from hdem_cli.recovery.network.evidence import matching_reports, with_relay_reports
 from hdem_cli.recovery.network.locate import Location
 from hdem_cli.recovery.network.motion import Motion, Physics, machine_patterns
 from hdem_cli.recovery.network.sags import predict_sag
-from hdem_cli.recovery.network.screen import Evidence
 from hdem_cli.recovery.network.survey import Survey
 from hdem_cli.recovery.network.trips import TripFinder
 from hdem_cli.recovery.network.units import one_per_unit, unmeasured_levels
 from hdem_cli.settings import require
-
-PAST_FAULTS_USED = 60
 
 
 @dataclass(frozen=True)
@@ -64,78 +61,67 @@ class NetworkRecovery:
         if network is None:
             raise InputError("method=network needs the power-flow case: give network=case.raw")
         measured = network.bus_indices(measurements.buses)
+        stored = (self.calibration or Calibration(network.branches.labels, ())).for_network(network)
         streams = Streams.of(measurements, self.find_delay)
-        survey, places = Survey(streams, network, measured), Places.of(network)
-        stored = self.calibration.faults if self.calibration else ()
-        past: list[SeenFault] = []
-        seen: list[SeenFault] = []
+        survey = Survey(streams, network, measured)
 
-        def gather(impedance: Impedance) -> list[Evidence]:
-            past[:], seen[:] = _merged(
-                stored, with_relay_reports(survey.seen_faults(impedance), self.known_faults, network)
-            )
-            evidence = [as_evidence(fault, network, places) for fault in (*seen, *past[-PAST_FAULTS_USED:])]
-            return [each for each in evidence if len(each.bus)]
+        def gather(impedance: Impedance) -> Calibration:
+            return stored.extended(with_relay_reports(survey.seen_faults(impedance), self.known_faults, network))
 
-        calibrated = calibrate(Impedance(survey.elements), places, gather)
-        impedance = calibrated.impedance
-        placed = [_place(survey, places, each, calibrated.locate(n)) for n, each in enumerate(survey.sightings)]
+        current = len(survey.sightings)
+        calibrated = calibrate(Impedance(survey.elements), gather, current)
+        placed = [
+            _place(survey, sighting, calibrated.locate(number - current))
+            for number, sighting in enumerate(survey.sightings)
+        ]
+        check_faults_fit([each.fits for each in placed])
+
         depths = {each.sag.fault: each.depth for each in placed}
-        unmatched = len(self.known_faults) - len(matching_reports([fault.time for fault in seen], self.known_faults))
-        machine_buses, machines = machine_patterns(impedance, survey.bus, list(depths.values()))
-        finder = TripFinder(impedance, survey.bus, streams.noise, machines)
+        machine_buses, machines = machine_patterns(calibrated.impedance, survey.bus, list(depths.values()))
+        finder = TripFinder(calibrated.impedance, survey.bus, streams.noise, machines)
         physics = Physics(machine_buses, machines, survey.loads, finder, depths, survey.trusted_pmus)
+        motion = Motion(physics, list(streams.sample.values()), survey.levels)
 
         def learn(windows: Mapping[int, Window]) -> tuple[Guesser, Levels]:
             levels = survey.learn_levels(list(windows.values()))
             return Motion(physics, list(windows.values()), levels), levels
 
         bases = one_per_unit(network, measured, streams.reference)
-        levels = unmeasured_levels(survey.elements, measured, np.abs(streams.reference) / bases, survey.unmeasured)
+        voltages = unmeasured_levels(survey.elements, measured, np.abs(streams.reference) / bases, survey.unmeasured)
         names = [network.buses.numbers[bus] for bus in survey.unmeasured]
-        motion = Motion(physics, list(streams.sample.values()), survey.levels)
         disturbances = [each.disturbance for each in placed] + lasting_steps(streams, motion, survey.elements)
         learnt = replace(
             findings(streams),
             one_per_unit=dict(zip(streams.buses, bases.tolist(), strict=True)) | dict.fromkeys(names, 1.0),
             disturbances=tuple(sorted(disturbances, key=lambda disturbance: disturbance.start)),
             suspect_branches=suspect_branches(calibrated.corrections),
-            calibration=Calibration((*past, *seen)),
-            warnings=_warnings([streams.buses[channel] for channel in survey.misplaced], placed, unmatched),
+            calibration=calibrated.calibration,
+            warnings=_warnings(survey, placed, self.known_faults),
         )
-        unmeasured = dict(zip(names, zip(*levels, strict=True), strict=True))
+        unmeasured = dict(zip(names, zip(*voltages, strict=True), strict=True))
         return Assembly(streams, survey.levels, learn, motion, [each.sag for each in placed], learnt, unmeasured)
 
 
-def _place(survey: Survey, places: Places, sighting: Sighting, location: Location) -> Placed:
+def _place(survey: Survey, sighting: Sighting, location: Location) -> Placed:
     streams = survey.streams
     sag, depth = predict_sag(location, sighting, survey.bus, streams.pmus, streams.pmu.series.rate)
-    likeliest = fault_places(places[location.places], location.probability)
-    return Placed(sag, depth, replace(fault_disturbance(streams, sighting.fault), places=likeliest), location.fits)
+    # The best of many places that all fit badly is no place to send a crew.
+    places = fault_places(location.model.sensitivity.faults.places, location.probability) if location.fits else ()
+    return Placed(sag, depth, replace(fault_disturbance(streams, sighting.fault), places=places), location.fits)
 
 
-def _merged(past: Sequence[SeenFault], seen: Sequence[SeenFault]) -> tuple[list[SeenFault], list[SeenFault]]:
-    """A fault that is run again counts once, and keeps the place that a relay gave it."""
-    others, merged = list(past), []
-    for fault in seen:
-        twin = next((old for old in others if fault.is_same(old)), None)
-        others = [old for old in others if old is not twin]
-        merged.append(replace(fault, known_place=fault.known_place or twin.known_place) if twin else fault)
-    return others, merged
-
-
-def _warnings(misplaced: Sequence[str], placed: Sequence[Placed], unmatched: int) -> tuple[str, ...]:
+def _warnings(survey: Survey, placed: Sequence[Placed], reports: Sequence[KnownFault]) -> tuple[str, ...]:
     warnings = []
-    if misplaced:
+    if misplaced := [survey.streams.buses[channel] for channel in survey.misplaced]:
         warnings.append(
-            f"{len(misplaced)} channels move like another part of the grid than the case puts them in "
-            f"({', '.join(misplaced[:8])}); they were not used to locate faults. Check their names."
+            "These channels move like another part of the grid than the case puts them in, and were not used to "
+            f"locate faults: {', '.join(misplaced[:8])}{' and more' * (len(misplaced) > 8)}. Check their names."
         )
     if misfits := sum(not each.fits for each in placed):
         warnings.append(
-            f"The data disagrees with the case in {misfits} of {len(placed)} faults, whose error bars are wide for "
-            "that reason. Check the case, the outages and the channels' names."
+            f"The data disagrees with the case in {misfits} of {len(placed)} faults, which therefore have no place "
+            "and wide error bars. Check the case, the outages and the channels' names."
         )
-    if unmatched:
-        warnings.append(f"{unmatched} of the known faults match no fault that the PMUs saw, and were not used.")
+    if unmatched := len(reports) - len(matching_reports([each.disturbance.start for each in placed], reports)):
+        warnings.append(f"Known faults that match none that the PMUs saw were not used: {unmatched} of {len(reports)}.")
     return tuple(warnings)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hdem_cli.grid.faults import Faults
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.network.locate import DRAWS, PLACES_TO_PREDICT, Location
@@ -27,6 +28,8 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
     variance = (
         WIDENING * weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1)) + (LEAST_ERROR * depth) ** 2
     )
+    if not location.fits:
+        variance += depth**2 + np.mean(location.evidence.depth**2)
 
     # Where a sensor saw the fault, its own word counts too: not all of them entered the model.
     evidence = location.evidence
@@ -55,7 +58,7 @@ def _motion_gain(sensitivity: Sensitivity, depth: Array, at_pmus: Array, noise: 
     faults = sensitivity.faults
     machines = sensitivity.elements[sensitivity.machines] - faults.impedance.elements.branches
     buses = faults.impedance.elements.machine_buses[machines]
-    likeliest = type(faults)(faults.impedance, faults.places[:1])
+    likeliest = Faults(faults.impedance, faults.places[:1])
     moved = faults.impedance.machine_response(machines) * depth[buses, None]
     moved = likeliest.during(moved[None], sensitivity.reactance[:1])[0] * sensitivity.to_depth[0] * MACHINE_MOTION
     factor = np.vstack([moved.real, moved.imag, moved.real.sum(axis=0), moved.imag.sum(axis=0), EDGE_ERROR * depth])

@@ -70,7 +70,7 @@ class TripFinder:
         score = -0.5 * (left + volume + np.log(determinant))
         best = currents[:, np.arange(len(score)), score.argmax(axis=1)].T
         log_odds = np.logaddexp.reduce(score, axis=1) - np.logaddexp.reduce(-0.5 * (misfit + volume))
-        # What even the best candidate leaves, beyond noise, is model error in a few directions: it could pass for a trip.
+        # What even the best leaves, beyond noise, is model error in a few directions, which could pass for a trip.
         excess = left.flat[score.argmax()] - len(seen) - 2 * np.sqrt(2 * len(seen))
         log_odds /= 1 + max(excess, 0) / ERROR_DIRECTIONS
         likeliest = np.argsort(-log_odds)[:SHAPES_KEPT]
