@@ -49,7 +49,7 @@ def disturbance_patterns(network: Network) -> Array:
         # Evenly through the cumulative prior, which covers the grid better than independent draws.
         places = places[np.searchsorted(weights.cumsum(), (np.arange(_MOST_FAULTS) + 0.5) / _MOST_FAULTS)]
         weights = np.full(_MOST_FAULTS, 1 / _MOST_FAULTS)
-    reactance = np.exp(rng.uniform(*np.log(_REACTANCES), len(weights)))
+    reactance = np.exp(rng.uniform(np.log(_REACTANCES[0]), np.log(_REACTANCES[1]), len(weights)))
     machines = np.argsort(-abs(elements.admittance[elements.branches :]), kind="stable")[:_MOST_MACHINES]
     patterns = np.empty((len(weights) + 2 * len(machines), network.size))
     sags, swings = np.split(patterns, [len(weights)])
