@@ -60,7 +60,7 @@ class Confusion:
         """For each fault, itself and the places likeliest to be taken for it."""
         seen, every, rivals = self._depth[:, sites], np.arange(len(self.prior)), []
         for faults in np.array_split(every, 1 + len(every) // _CHUNK):
-            precision = self._precision[np.ix_(faults, sites)]
+            precision = self._precision[faults[:, None], sites]
             weighted = precision * seen[faults]
             sums = ((weighted * seen[faults]).sum(axis=1)[:, None], weighted @ seen.T, precision @ (seen**2).T)
             weights = self._weigh(sums, every)[0]
