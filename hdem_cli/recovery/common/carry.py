@@ -36,7 +36,7 @@ def carry(table: ScanTable, kernels: Kernels, recipes: Array, level_variance: Ar
 
     def fit(members: Array, recipes: Array) -> Posterior:
         frames, read = table.frame[:, members[:, 0]].T, table.valid[:, members[:, 0]].T
-        used = recipes.any(axis=0)
+        used = np.count_nonzero(recipes, axis=0) > 0
         parts = [part.between(frames, frames) for part in compress(kernels.parts, used)]
         values = table.value[:, members].swapaxes(0, 1)
         mixed = np.tensordot(recipes[:, used], parts, 1)
@@ -46,7 +46,7 @@ def carry(table: ScanTable, kernels: Kernels, recipes: Array, level_variance: Ar
         pilot = groups[:: len(groups) // PILOT_GROUPS][:PILOT_GROUPS]
         votes = (fit(pilot, recipes).share * (pilot >= 0)).sum(axis=(1, 2))
         recipes = recipes[np.argsort(-votes)[: max(1, MOST_FACTORISATIONS // len(groups))]]
-    used = recipes.any(axis=0)
+    used = np.count_nonzero(recipes, axis=0) > 0
     parts, shares = list(compress(kernels.parts, used)), recipes[:, used]
     for members in np.array_split(groups, 1 + len(groups) // GROUPS_AT_ONCE):
         posterior = fit(members, recipes)

@@ -6,6 +6,7 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.changes import LONGEST_DELAY_SECONDS, Changes, unexplained
 
 BUSES_ASKED = 12
+PHASE_SECONDS = 0.09  # without a sharp edge, a shorter delay looks just like the phase of a swing
 LEAST_GAIN = 0.12  # in the mean log of the unexplained variance
 LEAST_EVIDENCE = 30.0  # gain times pairs of readings; buses move together, so they count as one
 
@@ -35,6 +36,8 @@ def estimate_delay(changes: Changes) -> float:
     nearby = range(max(coarse - 2 * stride, 0), coarse + 2 * stride + 1)
     misfits |= {shift: misfit(shift) for shift in nearby if shift not in misfits}
     best = min(misfits, key=lambda shift: misfits[shift].mean())
+    if best < PHASE_SECONDS * rate and not changes.pmu.edges.faults:
+        return 0.0
     gain = misfits[0] - misfits[best]
     # Buses lead or lag their PMUs a little in a swing, so they must nearly all agree.
     agreed = np.median(gain) > LEAST_GAIN and (gain > 0).mean() >= 0.75

@@ -11,7 +11,7 @@ from hdem_cli.recovery.common.window import Window
 DECAYS_SECONDS = (1.2, 3.3, 17.0)  # of the swings after a change
 SWING_SECONDS = (0.17, 0.6)
 DRIFT_PERIODS = (0.8, 3.0, 30.0)
-SLOPE = 0.3
+BOOST = -0.25
 KNOTS_PER_PERIOD = 4
 MOST_SHAPES = 8
 
@@ -66,10 +66,8 @@ def kernels_for(window: Window, pmu_noise: Array) -> Kernels:
     drifts = [Smooth(always, np.exp(-frames / (periods * window.period))) for periods in DRIFT_PERIODS]
     smooth = [Smooth(always, _matern(frames / (window.period / 3))), *drifts]
     for decay in DECAYS_SECONDS if window.changes else ():
-        envelope = sum(
-            change * (np.exp(-np.maximum(frames - start, 0) / (decay * window.rate)) + 0.03)
-            for change, start in zip(window.changes, window.change_frames, strict=True)
-        )
+        ages = np.maximum(frames - np.array(window.change_frames)[:, None], 0) / window.rate
+        envelope = (np.array(window.changes) * (np.exp(-ages / decay) + 0.03)).sum(axis=0)
         smooth += [Smooth(_unit(envelope), _matern(frames / (length * window.rate))) for length in SWING_SECONDS]
     choose = np.eye(len(smooth))
     step_shares = (0.03, 1) if window.changes else (0,)
@@ -78,7 +76,7 @@ def kernels_for(window: Window, pmu_noise: Array) -> Kernels:
     few += [[0.001, 0, *choose[3]], [1, 0.03, *(0.1 * choose[2])], [1, 0.03, *choose[2]]]
     if window.changes:
         few += [[0.03, 1, *(0.01 * choose[7])], [0.5, 1, *(0.2 * choose[6])]]
-    shapes = Linear(_unit(_shapes(window.deviation / pmu_noise, window.rate)))
+    shapes = Linear(_unit(_shapes(window.deviation / pmu_noise)))
     return Kernels(shapes, (steps, *smooth), np.array(many), np.array(few), _knots(window))
 
 
@@ -90,13 +88,10 @@ def _unit(waveforms: Array) -> Array:
     return waveforms / np.sqrt((waveforms**2).sum() / len(waveforms) + 1e-300)
 
 
-def _shapes(whitened: Array, rate: float) -> Array:
-    """The PMUs' main motions, the weak ones boosted, and their slopes, which allow a shift of phase."""
+def _shapes(whitened: Array) -> Array:
+    """The PMUs' main motions, the weak ones boosted."""
     power, axes = np.linalg.eigh(whitened.T @ whitened / len(whitened))
-    shapes = whitened @ (axes * (np.maximum(power, 0) + 0.05) ** -0.25)[:, -MOST_SHAPES:]
-    lag = max(1, round(0.08 * rate))
-    padded = np.pad(shapes[:, -3:], ((lag, lag), (0, 0)), mode="edge")
-    return np.hstack([shapes, SLOPE * (padded[2 * lag :] - padded[: -2 * lag])])
+    return whitened @ (axes * (np.maximum(power, 0) + 0.05) ** BOOST)[:, -MOST_SHAPES:]
 
 
 def _knots(window: Window) -> Array:

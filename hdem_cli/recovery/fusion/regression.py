@@ -152,7 +152,7 @@ def fit_weights(rows: Rows) -> tuple[Array, Array]:
     return weights, leverage
 
 
-def _fits(rows: Rows, buses: Array, settings: list[tuple[float, ...]]) -> Iterator[tuple[Array, Array, float]]:
+def _fits(rows: Rows, buses: Array, settings: Sequence[tuple[float, ...]]) -> Iterator[tuple[Array, Array, float]]:
     """For each setting, the posterior mean, the log evidence with the error's variance integrated out, the leverage."""
     normals = {error: rows.normal_equations(buses, error[0], error[1]) for error in {s[:2] for s in settings}}
     motion = (rows.features[:, : rows.pmus] ** 2).mean(axis=1)

@@ -75,10 +75,10 @@ def _signatures(streams: Streams) -> tuple[Array, Array]:
     if sum(map(len, moves)) < FEWEST_SCANS or np.sum(patterns**2) < 0.3 * len(patterns):
         patterns = patterns[:, :0]  # too little happened to tell
     strength = np.linalg.norm(patterns, axis=0)
-    rows = 1 / max(np.sum(shares**2 / np.maximum([len(each) for each in moves], 1)), 1e-3)
+    worth = 1 / max(np.sum(shares**2 / np.maximum([len(each) for each in moves], 1)), 1e-3)
     # The weak patterns tell places apart best, so they are boosted.
     signatures = patterns * strength**-0.5 * streams.noise[:, None]
-    return signatures, streams.noise**2 * (1 + rest) * np.sum(1 / strength) / rows
+    return signatures, streams.noise**2 * (1 + rest) * np.sum(1 / strength) / worth
 
 
 def _neighbours(network: Network, bus: Array) -> sparse.coo_array:

@@ -69,6 +69,14 @@ def as_evidence(fault: SeenFault, network: Network, places: Places) -> Evidence:
         log_prior += RELAY_ODDS * (on_line if on_line.any() else (places.branch < 0) & np.isin(places.source, ends))
     log_prior -= np.logaddexp.reduce(log_prior)
     bus, machine = (np.array([buses.get(name, -1) for name in names], int) for names in (fault.buses, fault.machines))
-    at_sensors = (values[bus >= 0] for values in (bus, fault.depth, fault.variance, fault.age))
-    at_machines = (values[machine >= 0] for values in (machine, fault.swing, fault.swing_noise))
-    return Evidence(*at_sensors, *at_machines, log_prior)
+    sensed, known = bus >= 0, machine >= 0
+    return Evidence(
+        bus=bus[sensed],
+        depth=fault.depth[sensed],
+        variance=fault.variance[sensed],
+        age=fault.age[sensed],
+        machine_bus=machine[known],
+        swing=fault.swing[known],
+        swing_noise=fault.swing_noise[known],
+        log_prior=log_prior,
+    )

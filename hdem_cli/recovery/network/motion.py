@@ -1,6 +1,6 @@
 """Every bus between faults, guessed from the PMUs through the patterns that the network allows.
 
-The patterns: each machine's voltage and angle; scatter in the loads; those that recur in the data; and, after a
+The patterns: each machine's voltage and angle; scatter in the loads; and, after a
 fault, the machines' swing in proportion to the sag that each felt. How much each moves in a window is fitted to its
 scans by automatic relevance determination.
 """
@@ -15,20 +15,18 @@ from hdem_cli.grid.impedance import Impedance
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.edges import Fault
 from hdem_cli.recovery.common.levels import Levels
-from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.time_model import Guess
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
 
 MOST_MACHINES = 200
-SHARES = np.array([1.0, 0.5, 0.3, 2.0, 1.0])  # of the motion, at first: voltages, angles, loads, recurring, swing
+SHARES = np.array([1.0, 0.5, 0.2, 1.0])  # of the motion, at first: voltages, angles, loads, swing
 PASSES = 5
 SHRINKAGE = 0.15
-UNSHAKEN = 0.5  # weight of a machine that felt nothing of a fault, against the mean
 PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
 PMU_ERROR = 1e-4
 TRIP_ERROR = 0.15
-OWN_ERROR = 0.003  # share of the PMUs' motion's variance
+OWN_ERROR = 0.001  # share of the PMUs' motion's variance
 
 
 def machine_patterns(impedance: Impedance, bus: Array, depths: Sequence[Array]) -> tuple[Array, Array]:
@@ -82,17 +80,11 @@ class Motion:
     def __init__(self, physics: Physics, windows: Sequence[Window], levels: Levels) -> None:
         self._physics, self._levels = physics, levels
         self._sampled = {window.frames.start: _moves(window, physics, levels) for window in windows}
-        recurring = clear_patterns([moves.rest for moves in self._sampled.values()])[0]
-        noise, known = levels.noise[:, None], np.hstack([physics.machines, physics.loads])
-        self._whitened = np.hstack([known[: len(noise)] / noise, recurring])
+        self._patterns = np.hstack([physics.machines, physics.loads])
+        self._whitened = self._patterns[: len(levels.noise)] / levels.noise[:, None]
         self._gram = self._whitened.T @ self._whitened
-        # At unmeasured buses, a recurring pattern is what the network's own patterns make of it.
-        gram, overlap = np.split(self._gram[: known.shape[1]], [known.shape[1]], axis=1)
-        ridge = np.diag(1e-4 * gram.diagonal() + 1e-9 * gram.diagonal().mean())
-        unmeasured = known[len(noise) :] @ np.linalg.solve(gram + ridge, overlap)
-        self._patterns = np.hstack([known, np.vstack([recurring * noise, unmeasured])])
         machines = len(physics.machine_buses)
-        self._group = np.repeat(np.arange(4), [machines, machines, physics.loads.shape[1], recurring.shape[1]])
+        self._group = np.repeat(np.arange(3), [machines, machines, physics.loads.shape[1]])
 
     def moves(self, window: Window) -> Moves:
         return self._sampled.get(window.frames.start) or _moves(window, self._physics, self._levels)
@@ -122,21 +114,18 @@ class Motion:
         physics, count = self._physics, self._patterns.shape[1]
         felt = [physics.depths[fault][physics.machine_buses] for fault in window.faults if fault in physics.depths]
         machines = len(physics.machine_buses)
-        swings, emphasis = np.zeros((count, 2 * len(felt))), np.ones(count + 2 * len(felt))
+        swings = np.zeros((count, 2 * len(felt)))
         for number, depth in enumerate(felt):
             swings[:machines, 2 * number] = swings[machines : 2 * machines, 2 * number + 1] = depth
-        if felt:
-            shaken = np.square(felt).sum(axis=0)
-            emphasis[: 2 * machines] = np.tile(shaken + UNSHAKEN * shaken.mean() + 1e-12, 2)
         across = self._gram @ swings
         gram = np.block([[self._gram, across], [across.T, swings.T @ across]])
         projections = moves.rest @ self._whitened
-        group = np.concatenate([self._group, np.full(swings.shape[1], 4)])
-        power = np.bincount(group, emphasis * gram.diagonal(), len(SHARES))[group] + 1e-30
+        group = np.concatenate([self._group, np.full(swings.shape[1], 3)])
+        power = np.bincount(group, gram.diagonal(), len(SHARES))[group] + 1e-30
         at_pmus = np.mean((window.deviation / self._levels.noise[: len(window.pmu_level)]) ** 2)
         at_scans = np.sum(moves.rest**2) / max(moves.rest.size, 1) - 1
         excess = max(max(at_scans, at_pmus / 2) * len(self._whitened), 0.5)
-        first = emphasis * SHARES[group] / SHARES.sum() * excess / power
+        first = SHARES[group] / SHARES.sum() * excess / power
         spread = np.sqrt(_relevance(gram, np.hstack([projections, projections @ swings]), first, group))
         factor = np.hstack([self._patterns, self._patterns @ swings, moves.doubts])
         factor[:, : len(spread)] *= spread

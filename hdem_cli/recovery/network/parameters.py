@@ -85,7 +85,7 @@ class Corrections:
         columns = np.unique(np.concatenate([constraint.columns for constraint in constraints]))
         rows, targets = _stacked(constraints, columns, self.mean)
         if len(rows) > len(columns) + 1:
-            packed = np.linalg.qr(np.column_stack([rows, targets]), mode="r")
+            packed = np.asarray(np.linalg.qr(np.column_stack([rows, targets]), mode="r"))
             rows, targets = packed[:, :-1], packed[:, -1]
         branches, elements = self.elements.branches, len(self.elements.admittance)
         fitted = self

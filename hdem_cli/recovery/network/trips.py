@@ -16,7 +16,6 @@ SHAPES_KEPT = 30
 MACHINE_MOVES = np.array([3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1])
 MODEL_ERROR = 0.08  # of the step
 ERROR_DIRECTIONS = 15
-SWING_SECONDS = 0.35  # after a change, the machines move too fast to show what lasts
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,6 @@ def explain_steps(window: Window, levels: Levels, level: Array, finder: TripFind
     before, count_before = np.concatenate([np.zeros(pmus), level]), levels.worth(window)
     explained: list[Explanations | None] = []
     for start, stop in zip(window.change_frames, [*window.change_frames[1:], window.length], strict=False):
-        start += min(round(SWING_SECONDS * window.rate), (stop - start) // 4)
         inside = (scans.frame >= start) & (scans.frame < stop) & scans.valid
         after, count = scans.mean(inside)
         if not count.any() or not count_before:
