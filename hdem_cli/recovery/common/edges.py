@@ -63,11 +63,13 @@ def find_edges(whitened: Array, noise: Array, rate: float, first_frame: int) -> 
     for fault in faults:
         busy[max(fault.frames.start - 2 * gap, 0) : fault.frames.stop + settling] = True
     steps = []
-    for frame in _abrupt(whitened, gap, 2 * gap, rate, false_alarm=1e-9):
-        step = _step_from(whitened, frame, gap, rate)
+    # A trip that the regulators soon undo shows only in single frames, and a faint one only in means.
+    jumps = [(frame, width) for width in (1, 2 * gap) for frame in _abrupt(whitened, gap, width, rate, 1e-9)]
+    for frame, width in sorted(jumps):
+        step = _step_from(whitened, frame, gap, width, rate)
         if step is not None and not busy[step]:
             steps.append(first_frame + step)
-            busy[step : step + settling] = True
+            busy[max(step - gap, 0) : step + settling] = True
     shifted = (Fault(first_frame + f.begins, first_frame + f.clears, f.blur) for f in faults)
     return Edges(tuple(shifted), tuple(steps))
 
@@ -97,13 +99,12 @@ def _least_jump(whitened: Array, frame: int, direction: Array, gap: int, rate: f
     return float(np.sqrt(2 * 4.2**2 + 8**2 * max(ambient, 0) + len(direction)))
 
 
-def _step_from(whitened: Array, frame: int, gap: int, rate: float) -> int | None:
+def _step_from(whitened: Array, frame: int, gap: int, width: int, rate: float) -> int | None:
     """The frame at which a jump near `frame` lands, unless it is only the steep part of a smooth swing."""
     first = max(frame - 3 * gap, 0)
     part = whitened[first : frame + 4 * gap].astype(float)
     part -= part[0]
-    half = frame - first + gap // 2
-    direction = part[half:].mean(axis=0) - part[:half].mean(axis=0)
+    direction = part[frame - first + gap :][:width].mean(axis=0) - part[: frame - first + 1].mean(axis=0)
     trace = part @ direction / np.linalg.norm(direction)
     index = np.arange(len(trace))
     since = (index - index[gap:-gap, None] + 0.5) / len(index)

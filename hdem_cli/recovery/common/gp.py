@@ -13,7 +13,7 @@ from hdem_cli.measurements.types import Array
 
 AMPLITUDE_RATIO = 4.0
 AMPLITUDES = AMPLITUDE_RATIO ** np.arange(-5, 13)
-SPREAD = 1.6  # prior standard deviation of the amplitude about the expected one, in steps of that ratio
+SPREAD = 1.2  # prior standard deviation of the amplitude about the expected one, in steps of that ratio
 
 
 @dataclass(frozen=True)

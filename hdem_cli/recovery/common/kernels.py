@@ -9,9 +9,9 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.window import Window
 
 DECAYS_SECONDS = (1.2, 3.3, 17.0)  # of the swings after a change
-SWING_SECONDS = (0.17, 0.6)
+SWING_SECONDS = (0.14, 0.5)
 DRIFT_PERIODS = (0.8, 3.0, 30.0)
-BOOST = -0.25
+BOOST = -0.33  # the power of its own variance by which each shape is scaled
 KNOTS_PER_PERIOD = 4
 MOST_SHAPES = 8
 

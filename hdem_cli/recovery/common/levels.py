@@ -12,7 +12,7 @@ import numpy as np
 from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.window import Window
 
-PMU_WEIGHT = 60.0  # a PMU's level counts as this many scans
+PMU_WEIGHT = 120.0  # a PMU's level counts as this many scans
 
 
 @dataclass(frozen=True)

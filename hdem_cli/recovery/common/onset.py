@@ -13,9 +13,16 @@ SHORTEST_QUIET = 4
 def find_onset(pmu: Array, scans: Array, scan_frames: Array, first_edge: int) -> Array | None:
     """For each frame, the probability that the first change has begun; None if none comes before `first_edge`.
 
-    Both streams are in units of their noise. The stretch searched grows until the evidence is decisive, so that a
-    large late change cannot hide a small early one.
+    Both streams are in units of their noise. What precedes a change is searched again, until it is still.
     """
+    begun = None
+    while (earlier := _first_change(pmu, scans, scan_frames, first_edge)) is not None:
+        begun, first_edge = earlier, min(int((earlier < 0.01).sum()), first_edge - 1)
+    return begun
+
+
+def _first_change(pmu: Array, scans: Array, scan_frames: Array, first_edge: int) -> Array | None:
+    """The stretch searched grows until the evidence is decisive, so that a large late change hides no early one."""
     end = 0
     while end < first_edge:
         end = min(max(32, round(1.3 * end)), first_edge)

@@ -12,6 +12,7 @@ from hdem_cli.recovery.common.onset import find_onset
 from hdem_cli.recovery.common.pmu import PmuStream
 from hdem_cli.recovery.common.scans import ScanTable
 
+STILL_SECONDS = 0.35
 LEAST_PRESENT = 0.6  # share of buses needed to measure a pattern at one instant
 
 
@@ -91,11 +92,12 @@ def build_window(
     nearest = np.where(scans.frame < onset, nearest, len(index)).argmin(axis=1)
     quiet_scans = np.take_along_axis(scans.value, nearest, axis=0) / scan_noise
     mild = find_onset(values / pmu.noise, quiet_scans, rounds, onset)
-    # Inside a long record, a change that comes at once is only the ambient motion.
-    ambient = mild is not None and not opens_record and (mild < 0.5).sum() < 3 * period
+    quiet = max(int((mild < 0.5).sum()), 1) if mild is not None else 0
+    # A change that comes at once is only the ambient motion.
+    ambient = 0 < quiet < (STILL_SECONDS * pmu.series.rate if opens_record else 3 * period)
     if mild is not None and not ambient:
         changes.insert(0, mild)
-        onset = int((mild < 0.5).sum())
+        onset = quiet
     level = values[: onset or None].mean(axis=0)
     gap_variance = pmu.gap_variance(frames, values)
     window = Window(

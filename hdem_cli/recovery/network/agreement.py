@@ -34,7 +34,9 @@ def misplaced_channels(streams: Streams, network: Network, bus: Array) -> Array:
         if _against(own) > DECISIVE:
             count = f"{(own > STRANGER).sum()} of {np.isfinite(own).sum()}"
             raise _disagreement(f"{count} {stream} channels do not move like the buses next to them")
-    return np.flatnonzero(misplaced)
+    # A machine holds its own terminal, which may well move unlike the bus behind its transformer.
+    beside_machine = network.adjacency()[network.machines.bus].nonzero()[1]
+    return np.flatnonzero(misplaced & ~np.isin(bus, [*network.machines.bus, *beside_machine]))
 
 
 def check_faults_fit(fits: Sequence[bool]) -> None:

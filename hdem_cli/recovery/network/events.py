@@ -60,18 +60,23 @@ def _stands_out(window: Window, streams: Streams) -> bool:
 
 def _explained(step: Disturbance, found: Explanations, elements: Elements) -> Disturbance:
     """The step with its kind and places, if one kind of cause is likelier than not."""
-    likely = found.likeliest
-    generates = np.abs(elements.generation) > np.abs(elements.network.buses.load)
-    places: dict[Place, float] = {}
+    network = elements.network
+    generates = np.abs(elements.generation) > np.abs(network.buses.load)
+    branches_at = np.bincount([*network.branches.source, *network.branches.target], minlength=network.size)
+    places: dict[Place, float] = defaultdict(float)
     kinds: dict[str, float] = defaultdict(float)
-    for candidate, probability in zip(likely.tolist(), found.probability[likely].tolist(), strict=True):
-        if candidate < len(found.branches):
-            place, kind = Place(True, int(found.branches[candidate])), "line trip"
-        else:
+    for candidate in found.likeliest.tolist():
+        if candidate >= len(found.branches):
             place = Place(False, int(found.buses[candidate - len(found.branches)]))
-            kind = "generator trip" if generates[place.index] else "load change"
-        places[place] = probability
-        kinds[kind] += probability
+        else:
+            branch = int(found.branches[candidate])
+            ends = (int(network.branches.source[branch]), int(network.branches.target[branch]))
+            # To open a unit's only branch is to trip the unit.
+            units = (Place(False, end) for end in ends if generates[end] and branches_at[end] == 1)
+            place = next(units, Place(True, branch))
+        kind = "line trip" if place.is_branch else "generator trip" if generates[place.index] else "load change"
+        places[place] += float(found.probability[candidate])
+        kinds[kind] += float(found.probability[candidate])
     kind = max(kinds, key=kinds.__getitem__)
     return replace(step, kind=kind if kinds[kind] > 0.5 else step.kind, places=_ranked(places))
 

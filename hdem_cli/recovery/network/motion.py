@@ -20,7 +20,7 @@ from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_steps
 
 MOST_MACHINES = 200
-SHARES = np.array([1.0, 0.5, 0.2, 1.0])  # of the motion, at first: voltages, angles, loads, swing
+SHARES = np.array([1.0, 0.5, 0.2, 3.0])  # of the motion, at first: voltages, angles, loads, swing
 PASSES = 5
 SHRINKAGE = 0.15
 PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
