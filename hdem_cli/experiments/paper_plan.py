@@ -9,6 +9,7 @@ SYSTEMS = ("200bus", "500bus")
 NOISY = 25
 TABLE_SNRS = (NOISY, 15, 10)
 PAPER_METHODS = ("double", "em1", "em_lr", "em0", "dnn")
+MERGED_BY = "double"  # the method behind the merged data of Fig. 9
 # Ours, and given more than the paper's methods use: each bus's own neighbouring scans, and for `network` the case.
 INFORMED_METHODS = ("fusion", "network")
 
@@ -64,10 +65,11 @@ class Plan:
         return [_overrides(job | {"figures": False}) for job in jobs]
 
     def classifications(self) -> list[list[str]]:
-        common = {"method": "double", "repeats": self.classify_repeats, "figures": False}
+        common = {"repeats": self.classify_repeats, "figures": False}
+        merges = [(MERGED_BY, None), *product((MERGED_BY, *INFORMED_METHODS), [NOISY])]
         return [
-            _overrides(common | {"system": system, "snr": snr, "seed": seed})
-            for system, snr, seed in product(SYSTEMS, (None, NOISY), range(self.seeds))
+            _overrides(common | {"method": method, "system": system, "snr": snr, "seed": seed})
+            for system, (method, snr), seed in product(SYSTEMS, merges, range(self.seeds))
         ]
 
 

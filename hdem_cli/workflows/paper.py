@@ -11,7 +11,7 @@ from hdem_cli.errors import InputError
 from hdem_cli.experiments.claims import judge
 from hdem_cli.experiments.comparison import CLEAN, tabulate_runs
 from hdem_cli.experiments.metrics import Metrics
-from hdem_cli.experiments.paper_plan import NOISY, SYSTEMS
+from hdem_cli.experiments.paper_plan import MERGED_BY, NOISY, SYSTEMS
 from hdem_cli.experiments.system import System
 from hdem_cli.measurements.side_tables import write_table
 from hdem_cli.report.classification import accuracy_table, draw_classification
@@ -37,14 +37,17 @@ def write_results(metrics: Sequence[Metrics], classifications: pd.DataFrame, fol
     draw_events(System(f"{BUNDLED}{first.conditions['system']}.h5", None).event_set, first.pmu_buses, folder / "fig4")
     for number, (system, snr) in ERROR_FIGURES.items():
         draw_errors(pooled[(pooled.system == system) & (pooled.snr == snr)], folder / f"fig{number}")
-    named = classifications.replace({"system": names.SYSTEMS, "method": names.METHODS})
-    draw_classification(named, folder / "fig9")
+    is_ours = classifications.method != MERGED_BY
+    named = classifications.replace({"system": names.SYSTEMS, "method": names.MERGERS})
+    for stem, chosen in (("fig9", ~is_ours), ("fig9_ours", is_ours)):
+        if chosen.any():
+            draw_classification(named[chosen], folder / stem)
     write_formats(folder / "accuracy", accuracy_table(classifications), "Per cent of events named right")
     for number, system in enumerate(SYSTEMS, 1):
         write_error_table(pooled, system, folder / f"table{number}")
     write_formats(folder / "by_kind", kind_table(runs), "MSE overall and by kind of event, mean over seeds")
 
-    judged = judge(runs, classifications)
+    judged = judge(runs, classifications[~is_ours])
     write_text(folder / "claims.md", claims_page(judged))
     write_table(folder / "claims.csv", judged)
     verdicts = summary_table(judged)

@@ -15,4 +15,7 @@ METHODS = {
     "centred": "Double, centred net (ours)",
 } | {name: f"{name.capitalize()} (ours, more information)" for name in INFORMED_METHODS}
 
+# Short enough for a panel's title.
+MERGERS = METHODS | {name: f"{name.capitalize()} (ours)" for name in INFORMED_METHODS}
+
 SYSTEMS = {"200bus": "200-bus system", "500bus": "500-bus system"}
