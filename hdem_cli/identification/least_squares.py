@@ -1,6 +1,5 @@
 """Least squares: minimise sum |x[t+1] - A x[t]|^2, over every A or over those that fit a known graph."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.linalg import block_diag
 
 from hdem_cli.identification.common.assembly import assemble, edges_of, require_steps
 from hdem_cli.identification.common.observed import FullyObserved
+from hdem_cli.identification.common.order import MOST_ORDER, choose_order
 from hdem_cli.identification.common.regression import Regression, feature_cost
 from hdem_cli.identification.common.sampling import Sampled
 from hdem_cli.identification.common.selection import forward_backward
@@ -15,9 +15,6 @@ from hdem_cli.identification.common.swing_rows import SwingRows, is_whole_grid
 from hdem_cli.identification.interface import Edges, Graph, Model, Structure
 from hdem_cli.measurements.types import Series
 from hdem_cli.settings import require, require_whole
-
-_MOST_ORDER = 24
-_MOST_STATES = 400
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class LeastSquares(FullyObserved):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.order is not None:
-            require_whole("estimator.order", self.order, 1, _MOST_ORDER)
+            require_whole("estimator.order", self.order, 1, MOST_ORDER)
 
     def fit(self, series: Series, structure: Structure) -> Model:
         sampled = self.sampled(series, structure)
@@ -39,14 +36,15 @@ class LeastSquares(FullyObserved):
         features = sampled.sample.size * (self.order or 1)
         require_steps(sampled, features + min(2 * features + 20, 300), (self.order or 1) + 1)
         fit = self.first_order(sampled)
-        if is_grid and structure.bus_channels is not None:
+        is_first_order = self.order == 1 or not fit.misses_states
+        if is_grid and structure.bus_channels is not None and (is_first_order or structure.network is not None):
             rows = SwingRows.of(fit, structure.bus_channels)
             if structure.network is None:
                 return rows.model(rows.select(forward_backward))
             lines, branches = np.eye(structure.network.size, dtype=bool), structure.network.branches
             lines[branches.source, branches.target] = True
             return rows.model(lines | lines.T)
-        order = self.order or (1 if fit.sensor_noise is not None else _choose_order(sampled))
+        order = self.order or (1 if is_first_order else choose_order(sampled))
         if order > 1:
             return _higher_order(sampled, order)
         edges, notes = _significant_edges(sampled, fit.regression), []
@@ -80,24 +78,6 @@ def _significant_edges(sampled: Sampled, regression: Regression) -> Edges:
     weights = np.take_along_axis(regression.dense.reshape(scores.shape), scores.argmax(axis=1)[:, None], axis=1)[:, 0]
     is_clear = scores.max(axis=1) > feature_cost(regression.count, len(regression.gram))
     return edges_of(weights * is_clear, sample.names, sample.scale)
-
-
-def _choose_order(sampled: Sampled) -> int:
-    """By BIC. A few channels of a large system need several lags: with one, a single channel cannot oscillate."""
-    size = sampled.sample.size
-    most = min(_MOST_ORDER, _MOST_STATES // size, int(sampled.steps(2)) // (10 * size))
-    while most > 1 and sampled.steps(most + 1) < 0.5 * sampled.steps(2):  # gaps break long windows
-        most -= 1
-    if most < 2:
-        return 1
-    covariance, count = sampled.covariance(most + 1)
-
-    def criterion(order: int) -> float:
-        latest = slice(-(order + 1) * size, None)
-        regression = Regression.of_last(covariance[latest, latest], size, count)
-        return count * np.linalg.slogdet(regression.residual(regression.dense))[1] + order * size**2 * math.log(count)
-
-    return min(range(1, most + 1), key=criterion)
 
 
 def _higher_order(sampled: Sampled, order: int) -> Model:

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from hdem_cli import resources
 from hdem_cli.errors import InputError
@@ -17,6 +17,7 @@ from hdem_cli.grid.network import Network
 from hdem_cli.identification.channels import prepare
 from hdem_cli.identification.interface import Estimator, Model, Structure
 from hdem_cli.identification.modes import find_modes, fluctuations
+from hdem_cli.identification.monitor.alarms import with_usual_evidence
 from hdem_cli.identification.spectrum import mean_spectrum
 from hdem_cli.identification.stationarity import reasons_not_stationary
 from hdem_cli.measurements.clock import Clock
@@ -24,6 +25,7 @@ from hdem_cli.measurements.series import read_series
 from hdem_cli.measurements.side_tables import read_side_table
 from hdem_cli.measurements.types import Series
 from hdem_cli.settings import require_number
+from hdem_cli.workflows.defaults import command_defaults
 from hdem_cli.workflows.identified import Identified
 
 BED_KEYS = tuple(item.name for item in fields(Bed))
@@ -49,7 +51,7 @@ def identify(
     """
     if total_inertia is not None:
         require_number("total_inertia", total_inertia, 0, strict=True)
-    usual = _usual_bed()
+    usual = command_defaults("identify")
     if unknown := [key for key in bed if key not in BED_KEYS]:
         raise InputError(f"{unknown[0]} is not a key; a test bed takes {', '.join(BED_KEYS)}")
     test_bed = Bed(**{key: bed.get(key, usual[key]) for key in BED_KEYS})
@@ -72,14 +74,6 @@ def identify(
     prepared = prepare(inputs, network, None if graph is None else _read_links(graph))
     notes = (*inputs.notes.summary(), *prepared.notes)
     return _fit(prepared.series, prepared.structure, estimator, total_inertia, bed.get("seed"), notes, inputs.clock)
-
-
-def _usual_bed() -> dict[str, Any]:
-    """Hydra takes `system` for the name of a config group, so its default stands in the defaults list."""
-    config = yaml.safe_load((resources.CONF / "identify.yaml").read_text(encoding="utf-8"))
-    return config | {
-        "system": next(entry["optional system"] for entry in config["defaults"] if "optional system" in entry)
-    }
 
 
 def _read_links(graph: Any) -> list[tuple[str, str]]:
@@ -120,6 +114,9 @@ def _fit(
     if total_inertia is not None:
         model = _on_scale(model, total_inertia)
 
+    # A series free of noise has a model and modes, but no residuals for the monitor to judge.
+    with suppress(np.linalg.LinAlgError, FloatingPointError), np.errstate(over="raise", invalid="raise"):
+        model = with_usual_evidence(model, series)
     pieces = fluctuations(model, series, structure.angles)
     modes = find_modes(model, pieces, series.rate, structure.angles)
     notes = (*notes, *model.notes)

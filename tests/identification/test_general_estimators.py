@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hdem_cli import identify, resources
 from hdem_cli.errors import InputError
 from hdem_cli.experiments.slide_studies import step_with_fixed_duration
+from hdem_cli.experiments.swing_bed import CASES, SwingBed
 from hdem_cli.experiments.var_bed import VarBed
 from hdem_cli.experiments.var_score import links, score_var
+from hdem_cli.grid.case import read_case
 from hdem_cli.identification.interface import Graph, Structure
 from hdem_cli.identification.kalman import propagate
 from hdem_cli.measurements.types import Series
@@ -116,6 +119,13 @@ def test_least_squares_reads_a_grid_through_noise_and_drift(drift):
     assert scores["damping_error"] < 6
     assert scores["susceptance_error"] < 1
     assert scores["coverage"] > 0.85
+
+
+def test_part_of_a_grid_is_not_taken_for_a_whole_one():
+    part = SwingBed(read_case(CASES["case39"]), hidden=0.5).record(120).series
+    data = pd.DataFrame(part.values, columns=list(part.channels)).assign(time=part.time)
+    assert identify(data).model.chosen["order"] > 1
+    assert not identify(data, estimator="l0").parameters["determined"].any()
 
 
 def test_l0_finds_a_grids_lines_in_a_minute():

@@ -1,9 +1,11 @@
 """The first-order fit that `least_squares`, `l1` and `l0` share. They differ in how they choose its support."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from hdem_cli.identification.common.assembly import assemble, edges_of
+from hdem_cli.identification.common.order import has_memory
 from hdem_cli.identification.common.regression import Regression
 from hdem_cli.identification.common.sampling import Sampled, Sampling
 from hdem_cli.identification.common.sensor_noise import estimate_sensor_noise
@@ -19,6 +21,11 @@ class FirstOrder:
     sampled: Sampled
     regression: Regression
     sensor_noise: Array | None  # variance by channel
+
+    @cached_property
+    def misses_states(self) -> bool:
+        """Whether earlier frames tell more than sensor noise accounts for."""
+        return self.sensor_noise is None and has_memory(self.sampled)
 
     def model(self, transition: Array, notes: tuple[str, ...] = (), **fields: Any) -> Model:
         sample, residual = self.sampled.sample, self.regression.residual(transition)

@@ -5,9 +5,12 @@ from hdem_cli.identification.common.regression import Selector
 from hdem_cli.identification.common.swing_rows import SwingRows, is_whole_grid
 from hdem_cli.identification.interface import Model, Structure
 
+_MISSES_STATES = "Some states are not observed, so edges may be indirect; for modes use estimator=least_squares."
+
 
 def fit_sparse(fit: FirstOrder, structure: Structure, selector: Selector) -> Model:
     if structure.bus_channels is not None and is_whole_grid(structure, len(fit.sampled.sample.series.channels)):
         rows = SwingRows.of(fit, structure.bus_channels)
         return rows.model(rows.select(selector))
-    return fit.model(fit.regression.on_support(fit.regression.select(selector)))
+    notes = (_MISSES_STATES,) if fit.misses_states else ()
+    return fit.model(fit.regression.on_support(fit.regression.select(selector)), notes)

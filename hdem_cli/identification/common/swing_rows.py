@@ -113,7 +113,10 @@ class SwingRows:
         source, target = (tuple(self.buses.buses[bus] for bus in end) for end in np.nonzero(np.triu(support, 1)))
         edges = Edges(source, target, parameters.value[2 * len(support) :], directed=False)
         notes: tuple[str, ...] = ()
-        if not parameters.determined.all():
+        if self.fit.misses_states:
+            parameters = replace(parameters, determined=np.zeros_like(parameters.determined))
+            notes = ("No parameter is determined: these buses alone follow no swing model. Try estimator=swing.",)
+        elif not parameters.determined.all():
             notes = (f"The data does not determine {np.sum(~parameters.determined)} of the parameters.",)
         return replace(self.fit.model(transition, notes, edges=edges), parameters=parameters, bus_channels=self.buses)
 
