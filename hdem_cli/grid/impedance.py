@@ -43,9 +43,8 @@ class Elements:
     @cached_property
     def admittance(self) -> Array:
         machines = self.network.machines
-        reactance = np.nan_to_num(machines.reactance, nan=TYPICAL_REACTANCE).clip(0.02, 2)
-        # Some cases leave every rating at the system base.
-        strength = np.maximum(machines.rating, np.abs(machines.power)) / (FLUX_DECAY * reactance)
+        reactance = np.nan_to_num(machines.reactance, nan=TYPICAL_REACTANCE).clip(0.005, 100)
+        strength = machines.rating / (FLUX_DECAY * reactance)
         at_buses = np.bincount(machines.bus, strength)[self.machine_buses]
         return np.concatenate([1 / self.network.branches.impedance, -1j * at_buses])
 

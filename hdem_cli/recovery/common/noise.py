@@ -51,7 +51,7 @@ def estimate_scan_noise(changes: Changes, scans: ScanStream) -> ScanNoise:
     lesser = np.median(by_component[frames[:, 1:][quiet][:5000]].mean(axis=0))
     fast = 2 * max(lesser - 1.5, 0) * np.mean(changes.pmu.noise**2) / len(changes.pmu.noise)
     moving = min(fast / np.median(white), 1)
-    return ScanNoise(np.sqrt(white + hidden / 2), moving * white + hidden / 30)
+    return ScanNoise(np.sqrt(white + hidden / 2), moving * white + hidden / 20)
 
 
 def _motion(changes: Changes, period: int) -> Array:

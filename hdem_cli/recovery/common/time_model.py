@@ -16,8 +16,9 @@ from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.scans import ScanTable
 from hdem_cli.recovery.common.window import LEAST_PRESENT, Window
 
-MOST_MOVING_PATTERNS = 45
-MOST_LEVEL_PATTERNS = 60
+MOST_MOVING_PATTERNS = 32
+MOST_LEVEL_PATTERNS = 50
+RELATIVE_ERROR = 0.015  # of a bus's deviation: a large one is not quite linear in what the PMUs show
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,14 @@ def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
 
     on_shapes, at_knots, variance = _spread(shared, patterns)
     on_shapes[:, :buses] += own.on_shapes * noise
-    at_knots[:, :buses] += own.at_knots * noise + level
+    at_knots[:, :buses] += own.at_knots * noise
+    features = np.hstack([guess.features, kernels.shapes.waveforms], dtype=np.float32)
+    weights = np.vstack([guess.weights, on_shapes], dtype=np.float32)
     variance[:, :buses] += own.variance * noise**2
     variance[:, buses:] += guess.own_variance[buses:]
-    return Piece(
-        np.hstack([guess.features, kernels.shapes.waveforms], dtype=np.float32),
-        np.vstack([guess.weights, on_shapes], dtype=np.float32),
-        kernels.knots,
-        at_knots.astype(np.float32),
-        (variance * guess.widening).astype(np.float32),
-    )
+    variance += (RELATIVE_ERROR * (features[kernels.knots] @ weights + at_knots)) ** 2
+    at_knots[:, :buses] += level
+    return Piece(features, weights, kernels.knots, at_knots.astype("f4"), (variance * guess.widening).astype("f4"))
 
 
 def _patterns(missed: Array, level_patterns: Array, noise: Array) -> tuple[Array, Array]:

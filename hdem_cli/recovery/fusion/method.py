@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from hdem_cli.grid.network import Network
 
 
-WIDENING = 1.3
+WIDENING = 1.45  # of the variance: with no network, levels and patterns are learnt from the very scans they explain
 
 
 @dataclass(frozen=True)

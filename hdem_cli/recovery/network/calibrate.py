@@ -58,11 +58,12 @@ def calibrate(impedance: Impedance, gather: Callable[[Impedance], Calibration], 
             state.constraints[number] = location.constraint(state.corrections.spread)
             sizes = sizes + location.joint.sum(axis=1)
         corrections = state.corrections.refitted(list(state.constraints.values()))
-        moved = np.abs(corrections.built_in - state.corrections.built_in)[: elements.branches].max(initial=0)
+        moved = np.abs(corrections.built_in - state.corrections.built_in)
         impedance = Impedance(elements, corrections.scale)
         state = replace(state, impedance=impedance, corrections=corrections, size_prior=sizes / sizes.sum())
-        if moved < SETTLED:
+        if moved[: elements.branches].max(initial=0) > SETTLED:
+            calibration, faults = gathered(impedance)
+            state = replace(state, calibration=calibration, faults=faults)
+        if moved.max() < SETTLED:
             break
-        calibration, faults = gathered(impedance)
-        state = replace(state, calibration=calibration, faults=faults)
     return state

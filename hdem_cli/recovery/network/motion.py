@@ -25,7 +25,6 @@ PASSES = 5
 SHRINKAGE = 0.15
 PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
 PMU_ERROR = 1e-4
-TRIP_ERROR = 0.15
 OWN_ERROR = 0.001  # share of the PMUs' motion's variance
 
 
@@ -56,24 +55,21 @@ class Moves:
 
     explained: list[Explanations | None]  # for each change
     steps: Array  # (changes, columns), the expected shape of each
-    doubts: Array  # (columns, k), a square root of the covariance of their error
     rest: Array  # (scans, channels): whole scans after the onset, less those steps, in units of noise
 
 
 def _moves(window: Window, physics: Physics, levels: Levels) -> Moves:
     noise, columns, level = levels.noise, len(physics.machines), levels.refined(window)
     explained = explain_steps(window, levels, level, physics.finder)
-    steps, doubts = np.zeros((len(window.changes), columns)), [np.zeros((0, columns))]
+    steps = np.zeros((len(window.changes), columns))
     for number, found in enumerate(explained):
         if found:
-            probability, shapes = found.probability[found.likeliest], found.shapes
-            steps[number] = probability @ shapes
-            doubts.append(TRIP_ERROR * np.sqrt(probability[:3, None]) * shapes[:3])
+            steps[number] = found.probability[found.likeliest] @ found.shapes
     rounds = window.scans.rounds
     rounds, rest = window.snapshots(rounds[rounds >= min([window.onset, *rounds[-2:]])], level)
     rest -= np.reshape(window.changes, (-1, window.length))[:, rounds].T @ steps[:, : len(noise)]
     rest[:, : len(physics.trusted)] *= physics.trusted
-    return Moves(explained, steps, np.vstack(doubts).T, rest / noise)
+    return Moves(explained, steps, rest / noise)
 
 
 class Motion:
@@ -127,8 +123,8 @@ class Motion:
         excess = max(max(at_scans, at_pmus / 2) * len(self._whitened), 0.5)
         first = SHARES[group] / SHARES.sum() * excess / power
         spread = np.sqrt(_relevance(gram, np.hstack([projections, projections @ swings]), first, group))
-        factor = np.hstack([self._patterns, self._patterns @ swings, moves.doubts])
-        factor[:, : len(spread)] *= spread
+        factor = np.hstack([self._patterns, self._patterns @ swings])
+        factor *= spread
         return factor
 
 

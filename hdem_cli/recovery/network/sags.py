@@ -8,7 +8,8 @@ from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.network.locate import DRAWS, PLACES_TO_PREDICT, Location
 from hdem_cli.recovery.network.sensitivity import Sensitivity, weakening
 
-LEAST_ERROR = 0.012  # of the depth
+LEAST_ERROR = 0.02  # of the depth
+FADING_ERROR = 0.5  # of the change during the fault
 WIDENING = 1.5  # of the variance, for what the linear model leaves out
 MACHINE_MOTION = 0.03
 EDGE_ERROR = 0.03
@@ -25,9 +26,7 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
     later = model.sensitivity.effect(causes[:, :1], 2 * middle)[:, 0] - effects[:, 0]
     fading = weights @ later / (weakening(np.array(2 * middle)) - weakening(np.array(middle)))
     depth = weights @ depths
-    variance = (
-        WIDENING * weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1)) + (LEAST_ERROR * depth) ** 2
-    )
+    variance = WIDENING * weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1))
     if not location.fits:
         variance += depth**2 + np.mean(location.evidence.depth**2)
 
@@ -48,6 +47,7 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
     motion = sighting.trace - np.outer(present, sighting.depth[: sighting.pmus]) - np.outer(decay, fading[at_pmus])
     noise = sighting.variance[: sighting.pmus] * (present @ present)
     gain = _motion_gain(model.sensitivity, depth, at_pmus, noise)
+    variance += (LEAST_ERROR * depth) ** 2 + (FADING_ERROR * fading) ** 2 * np.mean(decay**2)
     outputs = bus[pmus:]
     weights = np.vstack([depth[outputs], fading[outputs], gain[:, outputs]])
     return Sag(fault, np.column_stack([present, decay, motion]), weights, variance[outputs]), depth

@@ -12,7 +12,7 @@ TYPICAL_REACTANCE, REACTANCE_SPREAD = 0.03, 1.3  # a log-normal prior, in pu on 
 REACTANCES = np.geomspace(0.0005, 1.0, 96)
 CURRENT_LAG = np.exp(-1j * np.radians(85))
 SHAPE_ERROR, SIZE_ERROR = 0.07, 0.12
-BY_SHAPE, BY_SIZE = 250, 32  # places kept after each test
+BY_SHAPE, BY_SIZE = 250, 24  # places kept after each test
 
 
 @dataclass(frozen=True)

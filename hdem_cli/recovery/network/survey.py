@@ -23,7 +23,7 @@ from hdem_cli.recovery.network.motion import machine_patterns
 from hdem_cli.recovery.network.trips import TripFinder, explain_steps
 
 LOAD_PATTERNS = 80  # beyond one for each PMU
-LEVEL_PATTERNS = 100
+LEVEL_PATTERNS = 70
 
 
 @dataclass(frozen=True)
