@@ -26,7 +26,7 @@ from hdem_cli.storage import atomic, write_text
 
 ERROR_FIGURES = {5: (SYSTEMS[0], CLEAN), 6: (SYSTEMS[1], CLEAN), 7: (SYSTEMS[0], NOISY), 8: (SYSTEMS[1], NOISY)}
 MANUAL_PIXELS = 1_100
-MANUAL_COLOURS = 64
+MANUAL_COLOURS = 256
 
 
 def write_results(metrics: Sequence[Metrics], classifications: pd.DataFrame, folder: Path) -> str:
