@@ -51,11 +51,15 @@ class Whitener:
         edge_push, edge_signal, node_push, *sensors = (part.astype(np.float32) for part in directions)
         precision = self._tuned.innovation_precision.astype(np.float32)
         standard = [part / np.sqrt(np.maximum(dots(part, precision @ part), 1e-30)) for part in sensors]
+        fade = np.sin(np.linspace(0, np.pi / 2, windows.settling))[:, None, None] ** 2
         for batch in windows.batches():
             states, errors = innovations(self._tuned, batch.values)
             by_errors = batch.detrend(errors) @ precision
             by_states, by_values = adjoints(self._tuned, by_errors)
             states = batch.detrend(states)
+            # The adjoint of a barely visible mode outlasts the window. Cut off sharply, it would leak everywhere.
+            by_states[: len(fade)] *= fade
+            by_values[: len(fade)] *= fade
             for window, frames in enumerate(batch.counted.sum(axis=0)):
                 signal = states[:, window] @ edge_signal
                 power = np.abs(fft.rfft(signal, self.size, axis=0)) ** 2

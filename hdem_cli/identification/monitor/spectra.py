@@ -11,7 +11,8 @@ from hdem_cli.identification.kalman import SteadyFilter
 from hdem_cli.identification.riccati import accumulated
 from hdem_cli.measurements.types import Array
 
-_DECAYED = 1e-5  # of the filter's memory
+_FAST_LAGS = 40
+_DECAYED = 1e-6  # of the filter's memory
 _FLOOR = 1e-5  # of a spectrum, relative to its mean: below it single precision cannot be trusted
 _TINY = 1e-70  # keeps the spectrum of a channel that is not read invertible
 
@@ -31,7 +32,7 @@ class Spectra:
         """(frequencies, pushes), along each direction of the state, in windows of `frames`."""
         [covariances] = self._lagged([self._gramian @ pushes], pushes).swapaxes(0, 1)
         spectra = np.abs(2 * self._one_sided(covariances).real + _FLOOR * covariances[0])
-        # An adjoint that has not died away by the window's start is cut off there, which leaks into every frequency.
+        # An adjoint that has not died away by the window's start is faded out there, which spreads its peaks.
         if len(covariances) > settling:
             left = np.linalg.matrix_power(self.tuned.closed_loop, settling) @ pushes
             reach = 4 * np.sin(np.pi * np.maximum(fft.rfftfreq(self.size), 1 / self.size)) ** 2
@@ -50,13 +51,27 @@ class Spectra:
 
     def _lagged(self, lefts: list[Array], right: Array) -> Array:
         """(lags, lefts, columns): left' closed_loop^lag right, column by column, until the filter has forgotten."""
-        products, start = [], np.linalg.norm(right, axis=0)
-        for _ in range(self.size):
+        products, closed_loop = [], self.tuned.closed_loop
+        for lag in range(self.size):
+            if lag == _FAST_LAGS:
+                into, out_of = self._slow_modes
+                closed_loop, right, lefts = into @ closed_loop @ out_of, into @ right, [out_of.T @ one for one in lefts]
             products.append([dots(left, right) for left in lefts])
-            right = self.tuned.closed_loop @ right
-            if np.all(np.linalg.norm(right, axis=0) <= _DECAYED * start):
+            right = closed_loop @ right
+            if not right.size:
                 break
         return np.array(products)
+
+    @cached_property
+    def _slow_modes(self) -> tuple[Array, Array]:
+        """Into and out of the few directions that the filter still remembers after its fast modes have gone."""
+        spread = np.sqrt(self.tuned.predicted_covariance.diagonal())
+        spread = np.where(spread > 0, spread, 1)[:, None]
+        vectors, values, _ = np.linalg.svd(
+            np.linalg.matrix_power(self.tuned.closed_loop * spread.T / spread, _FAST_LAGS)
+        )
+        kept = vectors[:, values > _DECAYED]
+        return (kept / spread).T, kept * spread
 
     def _one_sided(self, covariances: Array) -> Array:
         """The transform of the lags from 0, of which that one counts half. Lags that are cut short are tapered."""
