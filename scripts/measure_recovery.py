@@ -15,6 +15,7 @@ from hdem_cli.experiments.score import Truth
 from hdem_cli.experiments.system import System
 from hdem_cli.experiments.withhold import Sensors, withhold
 from hdem_cli.grid.event import Event
+from hdem_cli.grid.faults import TRANSMISSION_KV
 from hdem_cli.grid.network import Network
 from hdem_cli.recovery.interface import Disturbance, Place
 
@@ -54,8 +55,11 @@ def measure(name: str, method: str, sensors: Sensors) -> dict[str, object]:
     if any(each.places for each in fitted.learnt.disturbances):
         starts = zip(events.events, withheld.measurements.pmu.time[::frames], strict=True)
         found = fitted.learnt.disturbances
-        located = [first_three(event, start, found, network) for event, start in starts if "fault" in event.kind]
-        row |= dict(zip(("first_three", "stated"), np.mean(located, axis=0), strict=True))
+        faults = [(event, start) for event, start in starts if "fault" in event.kind]
+        located = np.array([first_three(event, start, found, network) for event, start in faults])
+        kv = network.buses.base_kv[network.bus_indices([str(event.bus) for event, _ in faults])]
+        row |= dict(zip(("first_three", "stated"), located.mean(axis=0), strict=True))
+        row["first_three_hv"] = located[(kv >= TRANSMISSION_KV) | (kv == 0), 0].mean()
     return row
 
 

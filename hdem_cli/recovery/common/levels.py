@@ -13,6 +13,7 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.window import Window
 
 PMU_WEIGHT = 120.0  # a PMU's level counts as this many scans
+CLEAR = (1.3, 4.0)  # times the strongest pattern that noise alone makes: without a network, and with one
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
     weight = (count > 0) * usual
     mean = (level * weight).sum(axis=0) / np.maximum(weight.sum(axis=0), 1e-9)
     scatter = np.where(count > 0, level - mean, 0) * np.sqrt(usual)
-    noise_edge = 1.1 * (np.sqrt(len(noise)) + np.sqrt(len(windows))) ** 2
+    # A pattern near the noise is better left to the network, where there is one.
+    noise_edge = CLEAR[load_response is not None] * (np.sqrt(len(noise)) + np.sqrt(len(windows))) ** 2
     for _ in range(1 if count.all() else 8):  # a bus with no early scan takes what the strongest patterns suggest
         scores, strengths, axes = np.linalg.svd(scatter, full_matrices=False)
         rank = int((strengths**2 > noise_edge).sum())
@@ -76,7 +78,7 @@ def learn_levels(windows: Sequence[Window], noise: Array, load_response: Array |
     root = np.linalg.inv(np.linalg.cholesky(precision))
     left = patterns[pmus:] @ root.T
     # Patterns taken from few windows hold those windows' noise, and miss what other windows do.
-    own = 0.005 + 12 * ((1 + rank) / len(windows)) ** 3 / usual.mean()
+    own = 0.002 + 12 * ((1 + rank) / len(windows)) ** 3 / usual.mean()
     if load_response is None and len(windows) > 2 * (1 + rank):  # then nothing else stands for the weak patterns
         beyond = np.sum(strengths[rank:] ** 2) / (count > 0).mean() / len(noise) / (len(windows) - 1 - rank)
         own += max(beyond - 1, 0.03) / usual.mean()

@@ -64,7 +64,7 @@ def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
 
     patterns, expected = _patterns(guess.missed, levels.patterns, noise)
     axes = patterns[:buses] / noise[:, None]
-    level_variance = 1.5 * ((levels.patterns.T @ axes) ** 2).sum(axis=0) + levels.own_variance @ axes**2
+    level_variance = ((levels.patterns.T @ axes) ** 2).sum(axis=0) + levels.own_variance @ axes**2
     shared = carry(_project(left, axes, window.cuts), kernels, kernels.many, level_variance, expected)
 
     left = left.holding(left.value - _sample(Carried(*_spread(shared, axes)), kernels, left))

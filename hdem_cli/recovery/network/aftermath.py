@@ -14,8 +14,8 @@ from hdem_cli.recovery.common.window import Window
 SECONDS = 2.0
 USUAL_SWING = 0.03  # of a machine's internal voltage
 # A swing is about gain x sag^EXPONENT, plus a floor, give or take SCATTER in its log.
-GAINS, FLOORS = np.geomspace(0.01, 0.4, 8), np.geomspace(3e-4, 2e-2, 6)
-EXPONENT, SCATTER = 0.8, 0.48
+GAINS, FLOORS = np.geomspace(0.01, 0.5, 14), np.geomspace(3e-4, 2e-2, 6)
+EXPONENT, SCATTER = 0.9, 0.48
 UNREGULATED = (0.01, 0.3)  # shares of machines that do not answer at all
 
 

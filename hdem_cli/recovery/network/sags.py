@@ -8,7 +8,7 @@ from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.network.locate import DRAWS, PLACES_TO_PREDICT, Location
 from hdem_cli.recovery.network.sensitivity import Sensitivity, weakening
 
-LEAST_ERROR = 0.02  # of the depth
+LEAST_ERROR = 0.012  # of the depth
 FADING_ERROR = 0.5  # of the change during the fault
 WIDENING = 1.5  # of the variance, for what the linear model leaves out
 MACHINE_MOTION = 0.03
