@@ -9,12 +9,14 @@ from hdem_cli.measurements.types import Array, Recovery
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.sag import Sag
 from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.threads import by_window, in_parallel
 from hdem_cli.recovery.common.time_model import Guess, Piece, solve_window
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.interface import Learnt
 
 Guesser = Callable[[Window], Guess]
 
+BATCH = 4  # windows solved together
 FOLDS = 6
 CHECKED_WINDOWS = 18  # over all folds
 CHECKED_VALUES = 6000  # windows times buses, likewise
@@ -43,15 +45,20 @@ class Assembly:
         voltage, variance = np.reshape(list(unmeasured.values()), (-1, 2)).T
         self._reference = np.concatenate([streams.scans.reference, voltage])
         self._least_variance = np.concatenate([streams.scan_noise.unseen, variance]).astype(np.float32)
-        self._solved = {index: solve_window(w, guesser(w), levels) for index, w in streams.sample.items()}
+        pieces = in_parallel(lambda window: solve_window(window, guesser(window), levels), streams.sample.values())
+        self._solved = dict(zip(streams.sample, pieces, strict=True))
         self._offset = self._mean_residual()
 
-        @lru_cache(maxsize=3)
         def solve(index: int) -> tuple[Window, Piece]:
             window = streams.window(index)
             return window, self._solved.get(index) or solve_window(window, guesser(window), levels)
 
-        self._solve = solve
+        @lru_cache(maxsize=3)
+        @by_window()
+        def solve_batch(batch: int) -> list[tuple[Window, Piece]]:
+            return in_parallel(solve, range(len(streams.cores))[batch * BATCH : (batch + 1) * BATCH])
+
+        self._solve = lambda index: solve_batch(index // BATCH)[index % BATCH]
 
     def _mean_residual(self) -> Array:
         """Levels are learnt from early scans alone; all the scans together fix what error that leaves."""
@@ -124,6 +131,7 @@ class Assembly:
         mean += self._offset
         return mean, variance
 
+    @by_window()
     def held_out(self) -> Array:
         """Withhold every sixth scan in turn and learn again, for as many windows as is quick."""
         streams = self._streams
@@ -132,18 +140,19 @@ class Assembly:
         budget = int(np.clip(CHECKED_VALUES // len(self.buses), 1, CHECKED_WINDOWS))
         folds = int(np.clip(budget // len(indices), 1, FOLDS))
         for fold in range(folds):
-            withheld = {
-                index: (window.scans.frame // max(window.period, 1) + index + fold) % FOLDS == 0
-                for index, window in streams.sample.items()
-            }
-            windows = {index: window.withholding(withheld[index]) for index, window in streams.sample.items()}
-            guesser, levels = self._learn(windows)
-            for index in indices[:: -(-len(indices) // budget)]:
-                scans = streams.sample[index].scans.keeping(withheld[index])
-                piece = solve_window(windows[index], guesser(windows[index]), levels)
-                voltage = (1 + piece.at_readings(scans)) * streams.scans.reference
-                predicted[scans.index[scans.valid]] = voltage[scans.valid]
+            self._predict_fold(fold, indices[:: -(-len(indices) // budget)], predicted)
         return predicted
+
+    def _predict_fold(self, fold: int, checked: Sequence[int], predicted: Array) -> None:
+        sample = self._streams.sample
+        withheld = {index: (w.scans.frame // w.period + index + fold) % FOLDS == 0 for index, w in sample.items()}
+        windows = {index: window.withholding(withheld[index]) for index, window in sample.items()}
+        guesser, levels = self._learn(windows)
+        pieces = in_parallel(lambda index: solve_window(windows[index], guesser(windows[index]), levels), checked)
+        for index, piece in zip(checked, pieces, strict=True):
+            scans = sample[index].scans.keeping(withheld[index])
+            voltage = (1 + piece.at_readings(scans)) * self._streams.scans.reference
+            predicted[scans.index[scans.valid]] = voltage[scans.valid]
 
 
 def _common(first: slice, second: slice) -> tuple[slice, slice]:

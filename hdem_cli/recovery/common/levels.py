@@ -13,7 +13,7 @@ from hdem_cli.measurements.types import Array
 from hdem_cli.recovery.common.window import Window
 
 PMU_WEIGHT = 120.0  # a PMU's level counts as this many scans
-CLEAR = (1.3, 4.0)  # times the strongest pattern that noise alone makes: without a network, and with one
+CLEAR = (2.5, 4.0)  # times the strongest pattern that noise alone makes: without a network, and with one
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from hdem_cli.recovery.common.findings import findings
 from hdem_cli.recovery.common.levels import Levels, learn_levels
 from hdem_cli.recovery.common.patterns import clear_patterns
 from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.threads import by_window
 from hdem_cli.recovery.common.time_model import Guess
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.fusion.regression import Features, Rows, fit_weights
@@ -34,6 +35,7 @@ class Fusion:
     def __post_init__(self) -> None:
         require("method.find_delay", self.find_delay, isinstance(self.find_delay, bool), "true or false")
 
+    @by_window()
     def fit(
         self, measurements: Measurements, network: "Network | None" = None, on_iteration: OnIteration | None = None
     ) -> Assembly:

@@ -24,7 +24,8 @@ GROWTH = 0.1  # of the error with the PMUs' motion, in a disturbance
 ERRORS = ((0.0, GROWTH), (0.6, GROWTH), (0.0, 0.0), (0.6, 0.0), (0.88, 0.0))  # correlation, growth
 # Prior variance of each part of the prediction over that of the error: same frame, lagged.
 STRENGTHS = tuple(product((1.0, 30.0, 1000.0), (1e-3, 0.3, 3.0, 30.0)))
-PILOT_CLOCKS = 5
+BUSES_AT_ONCE = 500
+PILOT_CLOCKS, PILOT_BUSES = 5, 200  # try every setting until either is reached
 KEPT_SETTINGS = 3
 
 
@@ -93,6 +94,7 @@ class Rows:
             total += len(frames)
         flat = [cells.reshape(shape[0] * shape[1], shape[2]) for cells in (instant, value, valid, instant)]
         clocks = ScanTable(*flat).clocks
+        clocks = [part for buses in clocks for part in np.array_split(buses, 1 + len(buses) // BUSES_AT_ONCE)]
         return cls(np.vstack(blocks), np.concatenate(motions), instant, value, valid, clocks, len(features.axes), noise)
 
     def normal_equations(self, buses: Array, correlation: float, growth: float, columns: int | None = None) -> "Normal":
@@ -136,17 +138,16 @@ def fit_weights(rows: Rows) -> tuple[Array, Array]:
     weights = np.zeros((rows.features.shape[1], rows.value.shape[2]))
     settings = [(*error, *strengths) for error in ERRORS for strengths in STRENGTHS]
     votes = np.zeros(len(settings))
+    piloting = True
     for number, buses in enumerate(rows.clocks):
-        if number == PILOT_CLOCKS:
-            usual = settings[int(votes.argmax())][:2]
-            ranked = (settings[index] for index in np.argsort(-votes))
-            settings = [setting for setting in ranked if setting[:2] == usual][:KEPT_SETTINGS]
+        if piloting and (number == PILOT_CLOCKS or votes.sum() >= PILOT_BUSES):
+            ranked = [settings[index] for index in np.argsort(-votes)]
+            settings, piloting = [setting for setting in ranked if setting[:2] == ranked[0][:2]][:KEPT_SETTINGS], False
         fits, evidence, leverages = map(np.array, zip(*_fits(rows, buses, settings), strict=True))
         share = np.exp(evidence - evidence.max(axis=0))
         share /= share.sum(axis=0)
-        weights[:, buses] = np.einsum("sfb,sb->fb", fits, share)
-        leverage[buses] = leverages @ share
-        if number < PILOT_CLOCKS:
+        weights[:, buses], leverage[buses] = np.einsum("sfb,sb->fb", fits, share), leverages @ share
+        if piloting:
             votes += share.sum(axis=1)
     weights[: rows.pmus] += 1 / rows.pmus
     return weights, leverage

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from hdem_cli.measurements.types import Array
@@ -23,6 +22,7 @@ from hdem_cli.recovery.fusion.regression import GROWTH, Rows
 WEIGHT_SPREAD = 0.15  # prior standard deviation of each weight, and of their sum
 FAULT_ERROR = 0.2  # of the PMUs' depth, for a scan inside a fault
 AFTERMATH_SCANS = 8
+MOST_SHARES = 25
 # Of the terms in `Terms`, from scripts/tune_fusion.py. DOUBTS are then widened until deep sags are covered too.
 CORRECTIONS = np.array([-0.04, 1.73, 0.25, 0.13, 0.43, 5.1])
 DOUBTS = np.array([0.5, 0.2, 22.0])
@@ -67,10 +67,19 @@ def _fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
         in_faults = depths.T * weight[:, members].mean(axis=1)
         gram = normal.gram + prior + in_faults @ depths
         moments = normal.moments + in_faults @ seen[:, members] + gram.mean(axis=1, keepdims=True)
-        root = np.linalg.cholesky(gram)
-        targets = solve_triangular(root, moments, lower=True, check_finite=False)
-        shares[:, members] = np.transpose([nnls(root.T, target, maxiter=30 * pmus)[0] for target in targets.T])
+        shares[:, members] = _non_negative(gram, moments)
     return shares
+
+
+def _non_negative(gram: Array, moments: Array) -> Array:
+    """Solve each column's normal equations under weights >= 0, on the PMUs that weigh most without that limit."""
+    support = np.argsort(-np.linalg.solve(gram, moments), axis=0)[:MOST_SHARES]
+    roots = np.linalg.cholesky(gram[support.T[:, :, None], support.T[:, None]])
+    targets = np.linalg.solve(roots, np.take_along_axis(moments, support, axis=0).T[..., None])[..., 0]
+    solved = [nnls(root.T, target, maxiter=1000)[0] for root, target in zip(roots, targets, strict=True)]
+    weights = np.zeros_like(moments)
+    np.put_along_axis(weights, support, np.transpose(solved), axis=0)
+    return weights
 
 
 def _terms(sighting: Sighting, window: Window, shares: Array, loading: Array, noise: Array) -> Terms:

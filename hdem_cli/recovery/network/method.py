@@ -15,6 +15,7 @@ from hdem_cli.recovery.common.findings import fault_disturbance, findings
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.common.streams import Streams
+from hdem_cli.recovery.common.threads import by_window
 from hdem_cli.recovery.common.window import Window
 from hdem_cli.recovery.interface import Disturbance, KnownFault, OnIteration
 from hdem_cli.recovery.network.agreement import check_faults_fit
@@ -55,6 +56,7 @@ class NetworkRecovery:
         is_calibration = isinstance(self.calibration, Calibration | None)
         require("method.calibration", self.calibration, is_calibration, "calibration=FILE")
 
+    @by_window()
     def fit(
         self, measurements: Measurements, network: Network | None = None, on_iteration: OnIteration | None = None
     ) -> Assembly:

@@ -8,8 +8,8 @@ from hdem_cli.recovery.common.sag import Sag, Sighting
 from hdem_cli.recovery.network.locate import DRAWS, PLACES_TO_PREDICT, Location
 from hdem_cli.recovery.network.sensitivity import Sensitivity, weakening
 
-LEAST_ERROR = 0.012  # of the depth
-FADING_ERROR = 0.5  # of the change during the fault
+LEAST_ERROR = 0.006  # of the depth
+FADING_ERROR = 0.25  # of the change during the fault
 WIDENING = 1.5  # of the variance, for what the linear model leaves out
 MACHINE_MOTION = 0.03
 EDGE_ERROR = 0.03
