@@ -12,7 +12,7 @@ from hdem_cli.recovery.common.scans import ScanTable
 
 MOST_FACTORISATIONS = 130  # groups times recipes; beyond it, a few groups choose the recipes for all
 PILOT_GROUPS = 4
-GROUPS_AT_ONCE = 500
+GROUPS_AT_ONCE = 120
 
 
 @dataclass(frozen=True)

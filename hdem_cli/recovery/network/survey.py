@@ -24,6 +24,7 @@ from hdem_cli.recovery.network.trips import TripFinder, explain_steps
 
 LOAD_PATTERNS = 80  # beyond one for each PMU
 LEVEL_PATTERNS = 70
+FAINT = 0.004  # of the deepest sag seen
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Survey:
         sightings = []
         for fault in self.streams.pmu.edges.faults:
             sighting = sight(fault, self.streams, self.streams.window_of(fault), self.levels)
-            keep = ~np.isin(sighting.channel, self.misplaced)
+            # A scan that shows no sag is either far off, and tells little, or was not taken when its stamp says.
+            keep = np.abs(sighting.depth) > 3 * np.sqrt(sighting.variance) - FAINT * sighting.depth.min(initial=0)
+            keep[: sighting.pmus] = True
+            keep &= ~np.isin(sighting.channel, self.misplaced)
             kept = {name: getattr(sighting, name)[keep] for name in ("channel", "depth", "variance", "age")}
             if keep.any():
                 sightings.append(replace(sighting, trace=sighting.trace[:, keep[: sighting.pmus]], **kept))
