@@ -17,7 +17,7 @@ def edges_of(shape, rate=60, channels=6, seed=0):
 
 
 def sag(start, length, depth):
-    cleared = FRAMES >= start + length
+    cleared = start + length <= FRAMES
     recovery = cleared * 0.15 * (1 - 2 * np.exp(-(FRAMES - start - length).clip(0) / 4)) * np.exp(-FRAMES / 300)
     return depth * (recovery - ((start <= FRAMES) & ~cleared))
 
