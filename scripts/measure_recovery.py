@@ -25,10 +25,12 @@ FEWEST_PMUS = 2
 
 def first_three(event: Event, start: float, found: tuple[Disturbance, ...], network: Network) -> tuple[bool, float]:
     """Whether a fault's place is among the first three named, and the probability that was stated for those."""
-    if event.to_bus is None:
-        true = {Place(False, int(network.bus_indices([str(event.bus)])[0]))}
-    else:
-        true = {Place(True, index) for index in network.branch_indices(f"{event.bus}-{event.to_bus}")}
+    ends = network.bus_indices([str(bus) for bus in (event.bus, event.to_bus) if bus is not None])
+    if len(ends) == 1:
+        true = {Place(False, int(ends[0]))}
+    else:  # any circuit between the two
+        joins = np.isin(network.branches.source, ends) & np.isin(network.branches.target, ends)
+        true = {Place(True, index) for index in np.flatnonzero(joins).tolist()}
     named = next((dict(each.places[:3]) for each in found if abs(each.start - start - event.start) < 0.1), {})
     return bool(true & named.keys()), sum(named.values())
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -43,6 +44,8 @@ def launch(batch: Batch) -> None:
     elif kind == "JoblibLauncher":
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+        # joblib replaces a worker whose memory has grown, as it does on importing torch. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         try:
             launcher.launch(batch.jobs, initial_job_idx=0)  # joblib shares the cores among its workers' threads
         except TerminatedWorkerError:

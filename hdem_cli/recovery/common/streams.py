@@ -18,7 +18,8 @@ from hdem_cli.recovery.common.window import Window, build_window
 CORE_SCANS = (34, 80)  # longer windows learn more, and few buses can afford them
 FEW_BUSES = 60
 OVERLAP_SCANS = 4
-SAMPLED_WINDOWS = 48  # what is shared by all windows is learnt from these, so memory does not grow with the record
+# What all windows share is learnt from a sample, so that memory does not grow with the record.
+SAMPLED_WINDOWS, SAMPLED_FRAMES = 48, 115_000
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,9 @@ class Streams:
     def sample(self) -> dict[int, Window]:
         """Windows from all through the data, with a share of those that hold an edge."""
         edges = [*(fault.begins for fault in self.pmu.edges.faults), *self.pmu.edges.steps]
-        chosen = _spread(sorted({self.window_at(frame) for frame in edges}), SAMPLED_WINDOWS // 2)
-        chosen += _spread(sorted(set(range(len(self.cores))) - set(chosen)), SAMPLED_WINDOWS - len(chosen))
+        most = min(SAMPLED_WINDOWS, max(SAMPLED_FRAMES * len(self.cores) // len(self.pmu.series.time), 8))
+        chosen = _spread(sorted({self.window_at(frame) for frame in edges}), most // 2)
+        chosen += _spread(sorted(set(range(len(self.cores))) - set(chosen)), most - len(chosen))
         return {index: self._build(index) for index in sorted(chosen)}
 
     def window(self, index: int) -> Window:

@@ -84,20 +84,16 @@ def build_window(
     scans = scans.keeping(~in_fault[scans.frame])
     sharp = sorted([*steps, *(fault.frames.stop for fault in faults)])
     changes = [(index >= frame).astype(float) for frame in sharp]
-    onset = max(min([*steps, *(fault.frames.start for fault in faults), frames.stop]) - frames.start, 0)
-    first_edge, opens_record = onset, any(record.start == frames.start for record in pmu.series.records)
-    rounds = scans.rounds[scans.rounds < onset]
-    # The nearest reading, not a blend of two, keeps the noise white.
-    nearest = np.where(scans.valid, np.abs(scans.frame - rounds[:, None, None]), len(index))
-    nearest = np.where(scans.frame < onset, nearest, len(index)).argmin(axis=1)
-    quiet_scans = np.take_along_axis(scans.value, nearest, axis=0) / scan_noise
-    mild = find_onset(values / pmu.noise, quiet_scans, rounds, onset)
-    quiet = max(int((mild < 0.5).sum()), 1) if mild is not None else 0
-    # A change that comes at once is only the ambient motion.
-    ambient = 0 < quiet < (STILL_SECONDS * pmu.series.rate if opens_record else 3 * period)
-    if mild is not None and not ambient:
-        changes.insert(0, mild)
-        onset = quiet
+    first_edge = max(min([*steps, *(fault.frames.start for fault in faults), frames.stop]) - frames.start, 0)
+    opens_record = any(record.start == frames.start for record in pmu.series.records)
+    mild = _mild_onset(values / pmu.noise, scans.holding(scans.value / scan_noise), first_edge)
+    onset, ambient = first_edge, False
+    if mild is not None:
+        quiet = max(int((mild < 0.5).sum()), 1)
+        # A change that comes at once is only the ambient motion.
+        ambient = quiet < (STILL_SECONDS * pmu.series.rate if opens_record else 3 * period)
+        if not ambient:
+            changes, onset = [mild, *changes], quiet
     level = values[: onset or None].mean(axis=0)
     gap_variance = pmu.gap_variance(frames, values)
     window = Window(
@@ -119,3 +115,11 @@ def build_window(
     live = ~in_fault & (ambient | (index >= frames.start + onset))
     smooth = denoise(window.deviation / pmu.noise, window.cuts, live)
     return replace(window, deviation=smooth * pmu.noise.astype(np.float32))
+
+
+def _mild_onset(pmu: Array, scans: ScanTable, first_edge: int) -> Array | None:
+    """Both streams are in units of their noise. Each bus's nearest reading, not a blend of two, keeps that white."""
+    rounds = scans.rounds[scans.rounds < first_edge]
+    early = scans.valid & (scans.frame < first_edge)
+    nearest = np.where(early, np.abs(scans.frame - rounds[:, None, None]), len(pmu)).argmin(axis=1)
+    return find_onset(pmu, np.take_along_axis(scans.value, nearest, axis=0), rounds, first_edge)

@@ -7,7 +7,7 @@ machines, so it sags more; and a bus that swings more than its PMUs after the fa
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -23,6 +23,7 @@ WEIGHT_SPREAD = 0.15  # prior standard deviation of each weight, and of their su
 FAULT_ERROR = 0.2  # of the PMUs' depth, for a scan inside a fault
 AFTERMATH_SCANS = 8
 MOST_SHARES = 25
+FAINT = 0.2  # of the PMUs' usual motion between faults
 # Of the terms in `Terms`, from scripts/tune_fusion.py. DOUBTS are then widened until deep sags are covered too.
 CORRECTIONS = np.array([-0.04, 1.73, 0.25, 0.13, 0.43, 5.1])
 DOUBTS = np.array([0.5, 0.2, 22.0])
@@ -60,6 +61,9 @@ def _fit_shares(rows: Rows, sightings: Sequence[Sighting]) -> Array:
         scanned = sighting.channel[sighting.pmus :] - pmus
         seen[row, scanned] = sighting.depth[sighting.pmus :] - depths[row].mean()
         weight[row, scanned] = 1 / (sighting.variance[sighting.pmus :] + FAULT_ERROR**2 * np.mean(depths[row] ** 2))
+    # On clean data the faintest motions would count as much as large ones, which are more like a sag.
+    floor = max(1.0, FAINT * np.sqrt(rows.motion.mean()))
+    rows = replace(rows, noise=rows.noise * floor, motion=rows.motion / floor**2)
     prior = (np.eye(pmus) + 1) / WEIGHT_SPREAD**2
     shares = np.zeros((pmus, buses))
     for members in rows.clocks:

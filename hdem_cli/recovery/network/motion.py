@@ -1,8 +1,8 @@
 """Every bus between faults, guessed from the PMUs through the patterns that the network allows.
 
-The patterns: each machine's voltage and angle; scatter in the loads; and, after a
-fault, the machines' swing in proportion to the sag that each felt. How much each moves in a window is fitted to its
-scans by automatic relevance determination.
+The patterns: each machine's voltage and angle; scatter in the loads; and, after a fault, the machines' swing in
+proportion to the sag that each felt. How much each moves in a window is fitted to its scans by automatic relevance
+determination.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,9 +22,9 @@ from hdem_cli.recovery.network.trips import Explanations, TripFinder, explain_st
 MOST_MACHINES = 200
 SHARES = np.array([1.0, 0.5, 0.2, 3.0])  # of the motion, at first: voltages, angles, loads, swing
 PASSES = 5
-SHRINKAGE = 0.15
+SHRINKAGE = 0.15  # the weight of its group in a pattern's variance, against one for a pattern fully seen
 PMU_LEFT = 0.02  # share of the noise's variance that denoising leaves
-PMU_ERROR = 1e-4
+PMU_ERROR = 1e-4  # share of a PMU's motion that no pattern explains
 OWN_ERROR = 0.001  # share of the PMUs' motion's variance
 
 
@@ -135,13 +135,13 @@ def _relevance(gram: Array, projections: Array, first: Array, group: Array) -> A
     variance, usual = first, first
     for _ in range(PASSES):
         spread = np.sqrt(variance)
-        lower = lapack.dpotrf(
-            gram * np.outer(spread, spread) * (1 + 1e-9 * np.eye(len(gram))) + np.eye(len(gram)), lower=True
-        )[0]
+        precision = gram * np.outer(spread, spread)
+        np.fill_diagonal(precision, 1 + precision.diagonal() * (1 + 1e-9))  # the jitter scales with noise-free data
+        lower = lapack.dpotrf(precision, lower=True)[0]
         inverse = lapack.dtrtri(lower, lower=True)[0]
         learnt = (1 - (inverse**2).sum(axis=0)).clip(0)
         fitted = (((projections * spread) @ inverse.T @ inverse) ** 2).mean(axis=0) * variance
-        ratio = (np.bincount(group, fitted / (usual + 1e-300)) + 0.3) / (np.bincount(group, learnt * 1) + 0.3)
+        ratio = (np.bincount(group, fitted / (usual + 1e-300)) + 0.3) / (np.bincount(group, learnt) + 0.3)
         usual = usual * ratio.clip(0.05, 5)[group]
         variance = (fitted + SHRINKAGE * usual) / (learnt + SHRINKAGE)
     return variance
