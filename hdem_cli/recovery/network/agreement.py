@@ -70,7 +70,9 @@ def _signatures(streams: Streams) -> tuple[Array, Array]:
             blurred = uniform_filter1d(beyond, round(1.4 * window.period), axis=0, mode="nearest")
             rows[:, : streams.pmus] += (blurred - beyond)[rounds]
         rows[:, : streams.pmus] += window.pmu_level
-        moves.append(rows / streams.noise)
+        # A PMU that was silent has only been guessed, and cannot bear witness.
+        silent = np.isnan(streams.pmu.series.values[window.frames]).mean(axis=0).max() > 0.5
+        moves.append(rows[: 0 if silent else None] / streams.noise)
     centre = sum(rows.sum(axis=0) for rows in moves) / max(sum(map(len, moves)), 1)
     moves = [rows - centre for rows in moves]
     patterns, rest, shares = clear_patterns(moves)

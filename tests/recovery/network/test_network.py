@@ -104,6 +104,14 @@ def test_shuffled_names_are_refused(faults, stream):
         METHOD.fit(replace(faults[1], **{stream: shuffled}), NETWORK)
 
 
+def test_a_record_in_which_the_pmus_were_silent_is_no_disagreement():
+    _, measurements = sample(FAULTS[:2])
+    measurements.pmu.values[:FRAMES] = np.nan
+    recovery = METHOD.fit(measurements, NETWORK).predict(slice(0, 2 * FRAMES))
+    assert np.isfinite(recovery.mean).all()
+    assert np.median(recovery.std[:FRAMES]) > 2 * np.median(recovery.std[FRAMES:])
+
+
 def test_another_grid_s_case_is_refused(faults, fitted):
     other = read_case(resources.DATA / "case_ACTIVSg500.m")
     with pytest.raises(InputError, match="disagrees with the case"):
