@@ -20,7 +20,7 @@ _CHUNK_VALUES = 250_000
 _PLAIN_SECONDS = Clock()
 
 
-def check_output(path: Path) -> None:
+def check_format(path: Path) -> None:
     if path.suffix.lower() not in (".csv", *PARQUET_SUFFIXES, *HDF5_SUFFIXES):
         raise InputError(f"out={path} should end in .csv, .parquet or .h5")
     if path.is_dir():
@@ -31,7 +31,7 @@ def write_recovery(
     path: Path, blocks: Iterable[Recovery], clock: Clock = _PLAIN_SECONDS, units: Mapping[str, str] | None = None
 ) -> None:
     """Write the blocks in the format that the extension names. The file appears only when it is whole."""
-    check_output(path)
+    check_format(path)
     blocks = iter(blocks)
     first = next(blocks, None)
     if first is None:

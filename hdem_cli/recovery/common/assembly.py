@@ -32,7 +32,7 @@ class Assembly:
         self,
         streams: Streams,
         levels: Levels,
-        learn: Callable[[Mapping[int, Window]], tuple[Guesser, Levels]],
+        learn: Callable[[Sequence[Window]], tuple[Guesser, Levels]],
         guesser: Guesser,
         sags: Sequence[Sag],
         learnt: Learnt,
@@ -147,7 +147,7 @@ class Assembly:
         sample = self._streams.sample
         withheld = {index: (w.scans.frame // w.period + index + fold) % FOLDS == 0 for index, w in sample.items()}
         windows = {index: window.withholding(withheld[index]) for index, window in sample.items()}
-        guesser, levels = self._learn(windows)
+        guesser, levels = self._learn(list(windows.values()))
         pieces = in_parallel(lambda index: solve_window(windows[index], guesser(windows[index]), levels), checked)
         for index, piece in zip(checked, pieces, strict=True):
             scans = sample[index].scans.keeping(withheld[index])

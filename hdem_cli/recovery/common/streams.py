@@ -88,8 +88,8 @@ class Streams:
         """Windows from all through the data, with a share of those that hold an edge."""
         edges = [*(fault.begins for fault in self.pmu.edges.faults), *self.pmu.edges.steps]
         most = min(SAMPLED_WINDOWS, max(SAMPLED_FRAMES * len(self.cores) // len(self.pmu.series.time), 8))
-        chosen = _spread(sorted({self.window_at(frame) for frame in edges}), most // 2)
-        chosen += _spread(sorted(set(range(len(self.cores))) - set(chosen)), most - len(chosen))
+        chosen = _evenly(sorted({self.window_at(frame) for frame in edges}), most // 2)
+        chosen += _evenly(sorted(set(range(len(self.cores))) - set(chosen)), most - len(chosen))
         return {index: self._build(index) for index in sorted(chosen)}
 
     def window(self, index: int) -> Window:
@@ -118,5 +118,5 @@ class Streams:
         return {fault: self.scans.table(fault.frames, own) for fault, own in zip(faults, bounds, strict=True)}
 
 
-def _spread(items: list[int], most: int) -> list[int]:
+def _evenly(items: list[int], most: int) -> list[int]:
     return [items[int(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items)))]

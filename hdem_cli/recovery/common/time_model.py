@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdem_cli.measurements.types import Array
-from hdem_cli.recovery.common.carry import Carried, carry
-from hdem_cli.recovery.common.kernels import Kernels, interpolation_weights, kernels_for
+from hdem_cli.recovery.common.carry import carry
+from hdem_cli.recovery.common.kernels import interpolation_weights, kernels_for
 from hdem_cli.recovery.common.levels import Levels
 from hdem_cli.recovery.common.patterns import principal_axes
 from hdem_cli.recovery.common.scans import ScanTable
@@ -51,8 +51,7 @@ class Piece:
 
     def at_readings(self, scans: ScanTable) -> Array:
         buses = scans.value.shape[1]
-        at_knots = _between_knots(self.knots, self.at_knots[:, :buses], scans)
-        return scans.sample(self.features, self.weights[:, :buses]) + at_knots
+        return _at_readings(scans, self.features, self.weights[:, :buses], self.knots, self.at_knots[:, :buses])
 
 
 def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
@@ -67,13 +66,16 @@ def solve_window(window: Window, guess: Guess, levels: Levels) -> Piece:
     level_variance = ((levels.patterns.T @ axes) ** 2).sum(axis=0) + levels.own_variance @ axes**2
     shared = carry(_project(left, axes, window.cuts), kernels, kernels.many, level_variance, expected)
 
-    left = left.holding(left.value - _sample(Carried(*_spread(shared, axes)), kernels, left))
+    shapes = kernels.shapes.waveforms
+    taken = _at_readings(left, shapes, shared.on_shapes @ axes.T, kernels.knots, shared.at_knots @ axes.T)
+    left = left.holding(left.value - taken)
     own = carry(left, kernels, kernels.few, levels.own_variance, guess.own_variance[:buses] / noise**2)
 
-    on_shapes, at_knots, variance = _spread(shared, patterns)
+    on_shapes, at_knots = shared.on_shapes @ patterns.T, shared.at_knots @ patterns.T
+    variance = shared.variance @ (patterns**2).T
     on_shapes[:, :buses] += own.on_shapes * noise
     at_knots[:, :buses] += own.at_knots * noise
-    features = np.hstack([guess.features, kernels.shapes.waveforms], dtype=np.float32)
+    features = np.hstack([guess.features, shapes], dtype=np.float32)
     weights = np.vstack([guess.weights, on_shapes], dtype=np.float32)
     variance[:, :buses] += own.variance * noise**2
     variance[:, buses:] += guess.own_variance[buses:]
@@ -106,17 +108,9 @@ def _project(left: ScanTable, axes: Array, cuts: Array) -> ScanTable:
     return ScanTable(frames, sizes, np.ones(sizes.shape, bool), frames)
 
 
-def _spread(shared: Carried, patterns: Array) -> tuple[Array, Array, Array]:
-    return shared.on_shapes @ patterns.T, shared.at_knots @ patterns.T, shared.variance @ (patterns**2).T
-
-
-def _sample(carried: Carried, kernels: Kernels, scans: ScanTable) -> Array:
-    on_shapes = scans.sample(kernels.shapes.waveforms, carried.on_shapes)
-    return on_shapes + _between_knots(kernels.knots, carried.at_knots, scans)
-
-
-def _between_knots(knots: Array, at_knots: Array, scans: ScanTable) -> Array:
+def _at_readings(scans: ScanTable, features: Array, weights: Array, knots: Array, at_knots: Array) -> Array:
+    """features @ weights, plus straight lines through `at_knots`, at each reading."""
     position = np.interp(scans.frame, knots, np.arange(len(knots)))
     before = position.astype(int)
     ends = [np.take_along_axis(at_knots, row, axis=0) for row in (before, np.minimum(before + 1, len(knots) - 1))]
-    return ends[0] + (position - before) * (ends[1] - ends[0])
+    return scans.sample(features, weights) + (ends[0] + (position - before) * (ends[1] - ends[0]))

@@ -1,6 +1,6 @@
 """The `fusion` method."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from hdem_cli.errors import InputError
 from hdem_cli.measurements.types import Array, Measurements
-from hdem_cli.recovery.common.assembly import Assembly, Guesser
+from hdem_cli.recovery.common.assembly import Assembly
 from hdem_cli.recovery.common.findings import findings
 from hdem_cli.recovery.common.levels import Levels, learn_levels
 from hdem_cli.recovery.common.patterns import clear_patterns
@@ -43,11 +43,10 @@ class Fusion:
             raise InputError("no SCADA channel is left to recover: each is empty, de-energised or has a PMU of its own")
         streams = Streams.of(measurements, self.find_delay)
 
-        def learn(windows: Mapping[int, Window]) -> tuple[Guesser, Levels]:
-            return Regression(list(windows.values()), streams), learn_levels(list(windows.values()), streams.noise)
+        def learn(windows: Sequence[Window]) -> tuple[Regression, Levels]:
+            return Regression(windows, streams), learn_levels(windows, streams.noise)
 
-        regression = Regression(list(streams.sample.values()), streams)
-        levels = learn_levels(list(streams.sample.values()), streams.noise)
+        regression, levels = learn(list(streams.sample.values()))
         sags = [estimate_sag(terms, measurements.pmu.rate) for terms in fault_terms(streams, regression.rows, levels)]
         return Assembly(streams, levels, learn, regression, sags, findings(streams))
 
@@ -55,7 +54,7 @@ class Fusion:
 class Regression:
     """Guesses by the pooled regression, and expects errors like those it made in the sample."""
 
-    def __init__(self, windows: list[Window], streams: Streams) -> None:
+    def __init__(self, windows: Sequence[Window], streams: Streams) -> None:
         self._noise = streams.scan_noise.deviation
         self._features = Features.of(windows)
         self.rows = Rows.of(windows, self._features, float(np.median(streams.noise)))
@@ -71,7 +70,7 @@ class Regression:
     def _size(self, window: Window) -> float:
         return float(np.mean(window.deviation**2) + 0.3 * np.median(self._noise**2))
 
-    def _errors(self, windows: list[Window]) -> tuple[Array, Array]:
+    def _errors(self, windows: Sequence[Window]) -> tuple[Array, Array]:
         """The patterns that stand clear of the noise, and the rest, for a window of size one."""
         errors = []
         for row, window in enumerate(windows):

@@ -62,7 +62,7 @@ def _explained(step: Disturbance, found: Explanations, elements: Elements) -> Di
     """The step with its kind and places, if one kind of cause is likelier than not."""
     network = elements.network
     generates = np.abs(elements.generation) > np.abs(network.buses.load)
-    branches_at = np.bincount([*network.branches.source, *network.branches.target], minlength=network.size)
+    branches_at = network.adjacency().sum(axis=1)
     places: dict[Place, float] = defaultdict(float)
     kinds: dict[str, float] = defaultdict(float)
     for candidate in found.likeliest.tolist():

@@ -1,6 +1,6 @@
 """The `network` method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -84,9 +84,9 @@ class NetworkRecovery:
         physics = Physics(machine_buses, machines, survey.loads, finder, depths, survey.trusted_pmus)
         motion = Motion(physics, list(streams.sample.values()), survey.levels)
 
-        def learn(windows: Mapping[int, Window]) -> tuple[Guesser, Levels]:
-            levels = survey.learn_levels(list(windows.values()))
-            return Motion(physics, list(windows.values()), levels), levels
+        def learn(windows: Sequence[Window]) -> tuple[Guesser, Levels]:
+            levels = survey.learn_levels(windows)
+            return Motion(physics, windows, levels), levels
 
         bases = one_per_unit(network, measured, streams.reference)
         voltages = unmeasured_levels(survey.elements, measured, np.abs(streams.reference) / bases, survey.unmeasured)

@@ -19,12 +19,13 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
     """The sag at the outputs, and its depth at every bus of the network. `bus` is the bus of each PMU and output."""
     fault = sighting.fault
     middle = (fault.clears - fault.begins) / 2 / rate
+    at_middle = weakening(middle)
     model, weights, size = location.likeliest(PLACES_TO_PREDICT, 0.01)
     causes = model.causes(size, max(DRAWS // len(weights), round(DRAWS * weights[0] / 2)))
     effects = model.sensitivity.effect(causes, middle)
     depths = np.clip(model.sensitivity.depth + effects[:, 0], -1, 0.1)
     later = model.sensitivity.effect(causes[:, :1], 2 * middle)[:, 0] - effects[:, 0]
-    fading = weights @ later / (weakening(np.array(2 * middle)) - weakening(np.array(middle)))
+    fading = weights @ later / (weakening(2 * middle) - at_middle)
     depth = weights @ depths
     variance = WIDENING * weights @ ((depths - depth) ** 2 + (effects[:, 1:] ** 2).mean(axis=1))
     if not location.fits:
@@ -32,7 +33,7 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
 
     # Where a sensor saw the fault, its own word counts too: not all of them entered the model.
     evidence = location.evidence
-    seen = evidence.depth - fading[evidence.bus] * (weakening(evidence.age) - weakening(np.array(middle)))
+    seen = evidence.depth - fading[evidence.bus] * (weakening(evidence.age) - at_middle)
     surprise = seen - depth[evidence.bus]
     doubt = variance[evidence.bus] + np.maximum(surprise**2 - 4 * evidence.variance, 0)
     trust = doubt / (doubt + evidence.variance)
@@ -41,7 +42,7 @@ def predict_sag(location: Location, sighting: Sighting, bus: Array, pmus: int, r
 
     frames = np.arange(fault.frames.start, fault.frames.stop)
     present = fault.present(frames)
-    decay = present * (weakening((frames - fault.begins) / rate) - weakening(np.array(middle)))
+    decay = present * (weakening((frames - fault.begins) / rate) - at_middle)
     decay -= present * (present @ decay) / (present @ present)
     at_pmus = bus[sighting.channel[: sighting.pmus]]
     motion = sighting.trace - np.outer(present, sighting.depth[: sighting.pmus]) - np.outer(decay, fading[at_pmus])

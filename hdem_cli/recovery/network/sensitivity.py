@@ -17,7 +17,7 @@ SHARED_DIRECT = 4  # the first so many are the same in every fault
 STEP = 0.01
 
 
-def weakening(age: Array) -> Array:
+def weakening(age: Array | float) -> Array:
     """How far the machines' flux has decayed, against its state three cycles into a fault."""
     return np.log((np.maximum(age, 0) + 0.02) / 0.07)
 
@@ -100,7 +100,7 @@ class Sensitivity:
         """(places, k, buses): the change of depth at every bus from causes (places, k, causes)."""
         count, machines = len(self.elements), self.machines.stop - self.machines.start
         sizes, weakenings, angles, direct = np.split(causes.copy(), np.cumsum([count, machines, machines]), axis=-1)
-        decay = weakening(np.array(age))
+        decay = weakening(age)
         direct[..., DIRECT.index("weakening")] *= decay
         factors = sizes.astype(complex)
         factors[..., self.machines] += weakenings * decay - 1j * angles

@@ -10,8 +10,7 @@ import pandas as pd
 
 from hdem_cli.measurements.sources import Source, list_files
 from hdem_cli.measurements.types import Recovery
-from hdem_cli.measurements.writing import check_output as check_format
-from hdem_cli.measurements.writing import write_recovery
+from hdem_cli.measurements.writing import check_format, write_recovery
 from hdem_cli.recovery.interface import Learnt, Method
 from hdem_cli.storage import check_output
 from hdem_cli.workflows.recover.findings import Findings
